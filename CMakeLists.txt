@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.24)
+project(restride VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Tensor data-movement operators at the speed of a memory copy")
+
+option(RESTRIDE_BUILD_TESTS "Build the C++ tests and examples" OFF)
+option(RESTRIDE_BUILD_BENCHMARKS "Build the C++ benchmarks" OFF)
+option(RESTRIDE_BUILD_PYTHON "Build the Python extension" OFF)
+option(RESTRIDE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+set(RESTRIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+if(RESTRIDE_SANITIZE)
+  add_compile_options(-fsanitize=${RESTRIDE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${RESTRIDE_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# What the project's own targets compile with: its private headers, its warnings and fmt.
+add_library(restride_internal INTERFACE)
+target_include_directories(restride_internal INTERFACE src)
+target_compile_options(restride_internal INTERFACE -Wall -Wextra
+                       $<$<BOOL:${RESTRIDE_WARNINGS_AS_ERRORS}>:-Werror>)
+target_include_directories(restride_internal SYSTEM INTERFACE ${RESTRIDE_FMT_INCLUDE_DIR})
+target_compile_definitions(restride_internal INTERFACE FMT_HEADER_ONLY)
+
+add_subdirectory(src)
+
+if(RESTRIDE_BUILD_PYTHON)
+  add_subdirectory(python)
+else()
+  include(cmake/install.cmake)
+endif()
+if(RESTRIDE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+  add_subdirectory(examples/cpp)
+endif()
+if(RESTRIDE_BUILD_BENCHMARKS)
+  add_subdirectory(bench/cpp)
+endif()

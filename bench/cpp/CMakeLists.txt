@@ -1,0 +1,20 @@
+find_package(benchmark REQUIRED)
+find_package(OpenMP REQUIRED)
+
+add_library(floor STATIC floor.cpp)
+target_compile_features(floor PUBLIC cxx_std_20)
+target_compile_options(floor PRIVATE -march=native)
+target_link_libraries(floor PRIVATE OpenMP::OpenMP_CXX restride_internal)
+
+add_executable(copy_floor copy_floor.cpp)
+target_link_libraries(copy_floor PRIVATE floor restride_internal)
+
+add_executable(restride_bench cases.cpp operators.cpp)
+target_link_libraries(restride_bench PRIVATE restride restride_internal floor benchmark::benchmark)
+
+find_package(TBB QUIET)
+find_library(PTHREADPOOL_LIBRARY pthreadpool)
+if(TBB_FOUND AND PTHREADPOOL_LIBRARY)
+  add_executable(thread_pools thread_pools.cpp)
+  target_link_libraries(thread_pools PRIVATE restride restride_internal TBB::tbb ${PTHREADPOOL_LIBRARY})
+endif()

@@ -1,0 +1,20 @@
+# An installed copy is used where there is one; otherwise a pinned release is fetched.
+include(FetchContent)
+
+find_package(Threads REQUIRED)
+
+# Only the headers of Highway and fmt are used, so the library needs neither at run time.
+function(restride_find_headers variable header name repository tag subdirectory)
+  find_path(${variable} ${header})
+  if(NOT ${variable})
+    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON
+                         SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(${name})
+    set(${variable} ${${name}_SOURCE_DIR}/${subdirectory} PARENT_SCOPE)
+  endif()
+endfunction()
+
+restride_find_headers(RESTRIDE_HIGHWAY_INCLUDE_DIR hwy/highway.h restride_highway
+                      https://github.com/google/highway 1.4.0 .)
+restride_find_headers(RESTRIDE_FMT_INCLUDE_DIR fmt/format.h restride_fmt
+                      https://github.com/fmtlib/fmt 9.1.0 include)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+// The words in which moves are written, shared by the planner and by every back end.
+namespace restride {
+
+/// One loop of a nest. A step along it advances each address by its stride, in bytes.
+struct Axis {
+  enum class Role : uint8_t {
+    kAffine,
+    /// Position `p` reads position `length - 1 - p` where `p < length`, and `p` elsewhere.
+    kMirrored,
+    /// Each position writes to a tensor of its own, so `dst_stride` is 0.
+    kDestinations,
+  };
+
+  int64_t extent = 1;
+  int64_t dst_stride = 0;
+  int64_t src_stride = 0;
+  int64_t value_stride = 0;  ///< In the tensor of indices or lengths.
+  Role role = Role::kAffine;
+};
+
+/// What becomes of an index outside `0..n-1`.
+enum class IndexMode : uint8_t {
+  kRaise,  ///< `-n..-1` count from the end, and anything beyond is an error.
+  kClip,   ///< The nearer end.
+  kWrap,   ///< Its remainder modulo `n`.
+};
+
+/// The source axis from which indices choose. It is not a loop of the nest.
+struct Lookup {
+  int64_t extent = 0;
+  int64_t stride = 0;
+  IndexMode mode = IndexMode::kRaise;
+};
+
+}  // namespace restride

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "restride/ops/operator.hpp"
+
+namespace restride {
+
+/// One call of an operator, with its attributes in their declared order. Every interface goes
+/// through this; one that allocates results in its own way does so between the two steps.
+class Call {
+ public:
+  /// Checks the arguments, which must outlive the call, and infers the results.
+  Call(const Operator& op, std::span<const Tensor* const> inputs,
+       std::span<const Attribute> attributes);
+
+  const TensorTypes& result_types() const { return result_types_; }
+
+  /// Allocates the results and fills them. Given `explanation`, each of these functions describes
+  /// its work there instead.
+  Tensors run(std::string* explanation = nullptr) const;
+
+  /// Fills new tensors of `result_types()`, which overlap nothing.
+  void fill(std::span<const Tensor> results, std::string* explanation = nullptr) const;
+
+  /// Writes to the caller's tensors, which may overlap the inputs and are untouched on an error.
+  void run_into(std::span<const Tensor> out, std::string* explanation = nullptr) const;
+
+ private:
+  Tensors allocate_results() const;
+  Work describe(std::span<const Tensor> outputs) const;
+  void check_out(std::span<const Tensor> out) const;
+
+  const Operator& op_;
+  std::span<const Tensor* const> inputs_;
+  std::span<const Attribute> attributes_;
+  TensorTypes result_types_;
+};
+
+}  // namespace restride

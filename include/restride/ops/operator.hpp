@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "restride/core/tensor.hpp"
+#include "restride/ops/attribute.hpp"
+#include "restride/plan/move.hpp"
+
+namespace restride {
+
+/// The most results that one call may have.
+inline constexpr int64_t kMaxResults = int64_t{1} << 22;
+
+struct InputSpec {
+  enum class Types : uint8_t { kAny, kInteger };
+
+  std::string name;
+  Types types = Types::kAny;
+};
+
+struct AttributeSpec {
+  enum class Kind : uint8_t {
+    kInt,
+    kInts,  ///< One integer or a list.
+    kWord,  ///< One of `choices`.
+  };
+
+  std::string name;
+  Kind kind = Kind::kInt;
+  /// Without one, the attribute is required. Only one whose default is none may be none.
+  std::optional<Attribute> default_value{};
+  std::vector<std::string> choices{};
+
+  /// What it takes, for messages: "an integer".
+  std::string allowed() const;
+};
+
+/// What a shape function sees of a call. Types and kinds have been checked against the operator's
+/// declaration, and attributes come in its order.
+struct Signature {
+  std::span<const TensorType* const> inputs;
+  std::span<const Attribute> attributes;
+
+  const TensorType& input(size_t index) const { return *inputs[index]; }
+};
+
+/// A call with its data. The shape function has accepted it, and the outputs are as it said.
+struct Arguments {
+  std::span<const Tensor* const> inputs;
+  std::span<const Attribute> attributes;
+  std::span<const Tensor> outputs;
+
+  const Tensor& input(size_t index) const { return *inputs[index]; }
+};
+
+using TensorTypes = SmallVector<TensorType, 1>;
+using NamedAttributes = std::map<std::string, Attribute, std::less<>>;
+
+/// The one declaration of an operator. Its functions throw `Error`, to whose message the library
+/// adds the operator's name.
+struct Operator {
+  std::string name;
+  std::string summary;
+  std::vector<InputSpec> inputs;
+  std::vector<AttributeSpec> attributes;
+  /// Python returns a tuple, whatever the number of results.
+  bool many_results = false;
+
+  /// Checks all that can be checked without data, and adds the type of each result. Extents may be
+  /// `kUnknown`.
+  void (*shape_function)(const Signature& call, TensorTypes& results) = nullptr;
+  /// Adds the moves that fill the outputs, and the checks of values that they rely on.
+  void (*describe)(const Arguments& call, Work& work) = nullptr;
+
+  /// The types of the results, without data.
+  TensorTypes infer(const std::vector<TensorType>& types, const NamedAttributes& named = {}) const;
+
+  /// Returns new results, or writes to `out` and returns that.
+  Tensors run(const std::vector<Tensor>& tensors, const NamedAttributes& named = {},
+              std::span<const Tensor> out = {}) const;
+
+  /// What `run` would do: the merged axes, the kernel, the instruction set and the threads.
+  std::string explain(const std::vector<Tensor>& tensors, const NamedAttributes& named = {},
+                      std::span<const Tensor> out = {}) const;
+};
+
+/// `axis` counted from the front. Throws unless `tensor`, of rank `rank`, has it.
+size_t checked_axis(std::string_view argument, int64_t axis, size_t rank,
+                    std::string_view tensor = "x");
+
+}  // namespace restride

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "restride/core/error.hpp"
+#include "restride/core/memory.hpp"
+#include "restride/core/tensor.hpp"
+#include "restride/core/threads.hpp"
+#include "restride/kernels/instruction_set.hpp"
+#include "restride/ops/functions.hpp"
+#include "restride/ops/registry.hpp"

@@ -1,0 +1,200 @@
+#include "arrays.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <cstring>
+#include <optional>
+
+#include "core/fail.hpp"
+#include "restride/core/memory.hpp"
+
+namespace restride::python {
+namespace {
+
+static_assert(sizeof(npy_intp) == sizeof(int64_t));
+
+PyArrayObject* array_of(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
+
+nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+void* allocate_for_numpy(void* /*context*/, size_t bytes) {
+  try {
+    return allocate(bytes);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+PyDataMem_Handler cache_handler = {
+    "restride",
+    1,
+    {nullptr, allocate_for_numpy,
+     [](void* context, size_t count, size_t size) {
+       void* block = allocate_for_numpy(context, count * size);
+       return block != nullptr ? std::memset(block, 0, count * size) : nullptr;
+     },
+     [](void* context, void* old_block, size_t bytes) {
+       void* block = allocate_for_numpy(context, bytes);
+       if (block != nullptr && old_block != nullptr) {
+         std::memcpy(block, old_block, std::min(bytes, capacity_of(old_block)));
+         deallocate(old_block);
+       }
+       return block;
+     },
+     [](void* /*context*/, void* block, size_t /*bytes*/) { deallocate(block); }}};
+
+// Neither is ever released: results and their types may outlive the module.
+PyObject* cache_capsule = nullptr;
+PyObject* labels = nullptr;  // The name of each opaque element type seen, by its NumPy dtype.
+
+/// While this lives, the calling thread's new arrays take their memory from the cache. They own it
+/// as any array does.
+class CacheScope {
+ public:
+  CacheScope() : previous_(checked(PyDataMem_SetHandler(cache_capsule))) {}
+  CacheScope(const CacheScope&) = delete;
+  CacheScope& operator=(const CacheScope&) = delete;
+  ~CacheScope() { Py_XDECREF(PyDataMem_SetHandler(previous_.ptr())); }
+
+ private:
+  nb::object previous_;
+};
+
+DType opaque_dtype(PyArray_Descr* descr, std::string_view name) {
+  const nb::handle key(reinterpret_cast<PyObject*>(descr));
+  if (PyDataType_REFCHK(descr)) {
+    fail(ErrorCode::kType, "{} has type {}, which refers to objects, but must hold plain bytes", name,
+         nb::str(key).c_str());
+  }
+  const auto known = nb::borrow<nb::dict>(labels);
+  if (!known.contains(key)) known[key] = nb::str(key);
+  return DType::opaque(PyDataType_ELSIZE(descr), nb::borrow<nb::str>(known[key]).c_str());
+}
+
+DType dtype_of(PyArray_Descr* descr, std::string_view name) {
+  const int number = descr->type_num;
+  if (!PyTypeNum_ISNUMBER(number)) return opaque_dtype(descr, name);
+  using Kind = DType::Kind;
+  const Kind kind = PyTypeNum_ISFLOAT(number)      ? Kind::kFloat
+                    : PyTypeNum_ISSIGNED(number)   ? Kind::kInt
+                    : PyTypeNum_ISUNSIGNED(number) ? Kind::kUInt
+                    : PyTypeNum_ISCOMPLEX(number)  ? Kind::kComplex
+                                                   : Kind::kBool;
+  return {kind, PyDataType_ELSIZE(descr), !PyArray_ISNBO(descr->byteorder)};
+}
+
+void refuse_masked(nb::handle array, std::string_view name) {
+  if (!PyArray_CheckExact(array.ptr()) && nb::hasattr(array.type(), "mask") &&
+      nb::isinstance(array, nb::module_::import_("numpy.ma").attr("MaskedArray"))) {
+    fail(ErrorCode::kType, "{} is a masked array, whose mask would be lost: pass its data", name);
+  }
+}
+
+nb::object convert(nb::handle object, PyArray_Descr* descr, std::string_view name) {
+  try {
+    return checked(PyArray_FromAny(object.ptr(), descr, 0, 0, 0, nullptr));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+    fail(ErrorCode::kValue, "{} is not an array: {}", name, nb::str(error.value()).c_str());
+  }
+}
+
+/// NumPy makes floats or objects of a list that is empty, or whose integers fit no one type.
+nb::object integers_from_list(nb::handle list, nb::object guess, std::string_view name) {
+  const nb::object items = convert(list, PyArray_DescrFromType(NPY_OBJECT), name).attr("ravel")();
+  for (const nb::handle item : items) {
+    if (PyIndex_Check(item.ptr()) == 0) return guess;
+  }
+  for (const nb::handle item : items) {
+    int64_t value = 0;
+    if (!nb::try_cast(item, value)) {
+      fail(name == "indices" ? ErrorCode::kIndex : ErrorCode::kValue,
+           "{} holds {}, but a list's integers must all fit int64 or all fit uint64", name,
+           nb::str(item).c_str());
+    }
+  }
+  return convert(list, PyArray_DescrFromType(NPY_INT64), name);
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  cache_capsule = checked(PyCapsule_New(&cache_handler, "mem_handler", nullptr)).release().ptr();
+  labels = nb::dict().release().ptr();
+}
+
+nb::object as_input_array(nb::handle object, const InputSpec& spec) {
+  if (PyArray_Check(object.ptr())) {
+    refuse_masked(object, spec.name);
+    return nb::borrow(object);
+  }
+  if (!PyList_CheckExact(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
+    fail(ErrorCode::kType, "{} is a {}, but must be a NumPy array: numpy.from_dlpack makes one",
+         spec.name, nb::inst_name(object).c_str());
+  }
+  nb::object array = convert(object, nullptr, spec.name);
+  const int number = PyArray_TYPE(array_of(array));
+  if (spec.types == InputSpec::Types::kInteger && (number == NPY_DOUBLE || number == NPY_OBJECT)) {
+    return integers_from_list(object, std::move(array), spec.name);
+  }
+  return array;
+}
+
+void check_out_array(nb::handle object) {
+  if (!PyArray_Check(object.ptr())) {
+    fail(ErrorCode::kType, "out is a {}, but must be a NumPy array", nb::inst_name(object).c_str());
+  }
+  refuse_masked(object, "out");
+}
+
+template <size_t N>
+void add_view(SmallVector<Tensor, N>& views, nb::handle array, std::string_view name) {
+  PyArrayObject* fields = array_of(array);
+  const int rank = PyArray_NDIM(fields);
+  const npy_intp* shape = PyArray_DIMS(fields);
+  const npy_intp* strides = PyArray_STRIDES(fields);
+  const auto add = [&](auto* data) {
+    views.emplace_back(data, TensorType{dtype_of(PyArray_DESCR(fields), name), {shape, shape + rank}},
+                       Strides(strides, strides + rank));
+  };
+  if (PyArray_ISWRITEABLE(fields)) return add(PyArray_DATA(fields));
+  add(static_cast<const void*>(PyArray_DATA(fields)));
+}
+template void add_view(SmallVector<Tensor, 1>&, nb::handle, std::string_view);
+template void add_view(SmallVector<Tensor, 2>&, nb::handle, std::string_view);
+
+void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model) {
+  PyArray_Descr* descr = PyArray_DESCR(array_of(model));
+  std::optional<CacheScope> cache;
+  arrays.reserve(types.size());
+  for (const TensorType& type : types) {
+    const int64_t bytes = byte_size(type);
+    if (!cache && bytes >= static_cast<int64_t>(kSmallestCachedBlock)) cache.emplace();
+    Py_INCREF(descr);
+    PyObject* array = PyArray_NewFromDescr(&PyArray_Type, descr, static_cast<int>(type.shape.size()),
+                                           reinterpret_cast<const npy_intp*>(type.shape.data()),
+                                           nullptr, nullptr, 0, nullptr);
+    if (array == nullptr) {
+      PyErr_Clear();
+      fail(ErrorCode::kMemory, "cannot allocate {} bytes", bytes);
+    }
+    arrays.push_back(nb::steal(array));
+    // NumPy widens strings of no characters to one, which no move will fill.
+    if (type.dtype.width == 0) PyArray_FILLWBYTE(array_of(array), 0);
+  }
+}
+
+DType dtype_from(nb::handle description, std::string_view name) {
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(description.ptr(), &descr) == 0) throw nb::python_error();
+  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(descr));
+  return dtype_of(descr, name);
+}
+
+}  // namespace restride::python

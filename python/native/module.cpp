@@ -1,0 +1,147 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+
+#include "arrays.hpp"
+#include "attributes.hpp"
+#include "calls.hpp"
+#include "ops/signature.hpp"
+#include "restride/restride.hpp"
+
+namespace restride::python {
+namespace {
+
+using PartialShape = std::vector<std::optional<int64_t>>;
+
+nb::dict declaration(const Operator& op) {
+  constexpr std::array kKindNames = {"int", "ints", "word"};
+  nb::list inputs;
+  for (const InputSpec& spec : op.inputs) {
+    nb::dict input;
+    input["name"] = spec.name;
+    input["types"] = spec.types == InputSpec::Types::kInteger ? "integer" : "any";
+    inputs.append(input);
+  }
+  nb::list attributes;
+  for (const AttributeSpec& spec : op.attributes) {
+    nb::dict attribute;
+    attribute["name"] = spec.name;
+    attribute["kind"] = kKindNames[static_cast<size_t>(spec.kind)];
+    if (spec.default_value) attribute["default"] = to_python(*spec.default_value);
+    if (!spec.choices.empty()) attribute["choices"] = spec.choices;
+    attributes.append(attribute);
+  }
+  nb::dict result;
+  result["name"] = op.name;
+  result["summary"] = op.summary;
+  result["inputs"] = inputs;
+  result["attributes"] = attributes;
+  result["results"] = op.many_results ? "many" : "one";
+  return result;
+}
+
+/// The shapes of the results, from (dtype, shape) pairs and attributes in their declared order.
+std::vector<PartialShape> infer(const Operator& op,
+                                const std::vector<std::pair<nb::object, PartialShape>>& inputs,
+                                const nb::tuple& attributes) {
+  std::vector<TensorType> types;
+  NamedAttributes named;
+  in_name_of(op, [&] {
+    for (const auto& [dtype, shape] : inputs) {
+      const std::string& name = op.inputs.at(types.size()).name;
+      TensorType& type = types.emplace_back(TensorType{dtype_from(dtype, name), {}});
+      for (const auto extent : shape) {
+        if (extent < 0 && extent) {
+          fail(ErrorCode::kValue, "{} has an extent of {}, but needs 0 or more, or None", name, *extent);
+        }
+        type.shape.push_back(extent.value_or(kUnknown));
+      }
+    }
+    for (const nb::handle value : attributes) {
+      const AttributeSpec& spec = op.attributes.at(named.size());
+      named.emplace(spec.name, attribute_from(value, spec));
+    }
+  });
+  std::vector<PartialShape> shapes;
+  for (const TensorType& result : op.infer(types, named)) {
+    PartialShape& shape = shapes.emplace_back();
+    for (const int64_t extent : result.shape) {
+      shape.push_back(is_known(extent) ? std::optional(extent) : std::nullopt);
+    }
+  }
+  return shapes;
+}
+
+void define_registry(nb::module_& module) {
+  module.def("operator_names", [] {
+    std::vector<std::string> names;
+    for (const Operator* op : operators()) names.push_back(op->name);
+    return names;
+  });
+  module.def("declaration", [](std::string_view name) { return declaration(find_operator(name)); });
+  module.def("bind", [](std::string_view name) { return bind(find_operator(name)); });
+  module.def("explain", [](std::string_view name, const nb::tuple& arguments) {
+    return explain(find_operator(name), arguments);
+  });
+  module.def("infer", [](std::string_view name,
+                         const std::vector<std::pair<nb::object, PartialShape>>& inputs,
+                         const nb::tuple& attributes) {
+    return infer(find_operator(name), inputs, attributes);
+  });
+}
+
+void define_settings(nb::module_& module) {
+  module.def("get_num_threads", num_threads, "The most threads that one call uses.");
+  module.def("set_num_threads", set_num_threads, nb::arg("count"),
+             "Sets the most threads that one call uses, the caller's included.");
+  module.def("get_cache_limit", cache_limit, "The most bytes of freed results kept for reuse.");
+  module.def(
+      "set_cache_limit",
+      [](int64_t bytes) {
+        if (bytes < 0) {
+          fail(ErrorCode::kValue, "set_cache_limit: nbytes is {}, but must be 0 or more", bytes);
+        }
+        set_cache_limit(bytes);
+      },
+      nb::arg("nbytes"), "Sets the most bytes of freed results kept for reuse.");
+  module.def("cache_size", cache_size, "The bytes of freed results that are kept now.");
+  module.def("empty_cache", empty_cache, "Returns all kept memory to the system.");
+  module.def("shrink_cache_for_worker", shrink_cache_for_worker);
+  module.def(
+      "get_instruction_set", [] { return to_string(instruction_set()); },
+      "The instruction set that kernels use.");
+  module.def("set_instruction_set", set_instruction_set, nb::arg("name"),
+             "Chooses one of supported_instruction_sets().");
+  module.def(
+      "supported_instruction_sets",
+      [] {
+        std::vector<std::string_view> names;
+        for (const InstructionSet set : supported_instruction_sets()) names.push_back(to_string(set));
+        return names;
+      },
+      "The instruction sets that this processor runs, best first.");
+  module.def("get_streaming_threshold", streaming_threshold);
+}
+
+}  // namespace
+}  // namespace restride::python
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace restride::python;
+  import_numpy();
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const restride::Error& error) {
+      raise(error);
+    }
+  });
+  module.attr("__version__") = RESTRIDE_VERSION;
+  define_registry(module);
+  define_settings(module);
+}

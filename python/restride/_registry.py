@@ -1,0 +1,96 @@
+"""Operators by name: their declarations, shape inference and plans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from restride import _native
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+class TensorType(NamedTuple):
+    """An element type and a shape, in which `None` is an unknown extent."""
+
+    dtype: DTypeLike
+    shape: tuple[int | None, ...]
+
+
+class Operator:
+    """An entry of the registry. Its methods take inputs, then attributes, by position or name."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._run = _native.bind(name)
+        declaration = self.declaration
+        self._input_count = len(declaration["inputs"])
+        self.signature = Signature(
+            [
+                Parameter(
+                    each["name"],
+                    Parameter.POSITIONAL_OR_KEYWORD,
+                    default=each.get("default", Parameter.empty),
+                )
+                for each in declaration["inputs"] + declaration["attributes"]
+            ]
+            + [Parameter("out", Parameter.KEYWORD_ONLY, default=None)]
+        )
+
+    def __repr__(self) -> str:
+        return f"<operator {self.name}{self.signature}>"
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        """The name, summary, inputs and attributes, as `restride ops --json` prints them."""
+        return _native.declaration(self.name)
+
+    def run(self, *args: object, **kwargs: object) -> Any:
+        """Do what the function of the same name does."""
+        return self._run(*self._in_order(args, kwargs))
+
+    def explain(self, *args: object, **kwargs: object) -> str:
+        """Say what `run` would do, and move nothing."""
+        return _native.explain(self.name, self._in_order(args, kwargs)).rstrip("\n")
+
+    def infer(self, *args: object, **kwargs: object) -> list[TensorType]:
+        """Return the types of the results, given `(dtype, shape)` in place of each input."""
+        arguments = self._in_order(args, kwargs)
+        inputs = [TensorType(*each) for each in arguments[: self._input_count]]
+        shapes = _native.infer(self.name, inputs, arguments[self._input_count : -1])
+        return [TensorType(np.dtype(inputs[0].dtype), tuple(shape)) for shape in shapes]
+
+    def _in_order(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[Any, ...]:
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+
+def find_operator(name: str) -> Operator:
+    """Look an operator up by name."""
+    return Operator(name)
+
+
+def operators() -> list[Operator]:
+    """Return all operators, by name."""
+    return [Operator(name) for name in _native.operator_names()]
+
+
+def explain(function: Callable[..., object] | str, /, *args: object, **kwargs: object) -> str:
+    """Say how `function(*args, **kwargs)` would run, and move nothing.
+
+    The text gives the merged axes, the kernel, the instruction set and the threads. `function` is
+    an operator's function or its name.
+    """
+    if isinstance(function, str):
+        return Operator(function).explain(*args, **kwargs)
+    if getattr(function, "__module__", None) != "restride._functions":
+        raise TypeError(f"explain: function is {function!r}, but must be an operator or its name")
+    return Operator(function.__name__).explain(*args, **kwargs)

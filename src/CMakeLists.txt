@@ -1,0 +1,24 @@
+# Each file in ops/builtin defines declare_<its name>(), and the registry calls them all.
+file(GLOB builtin_sources CONFIGURE_DEPENDS ops/builtin/*.cpp)
+foreach(source IN LISTS builtin_sources)
+  cmake_path(GET source STEM name)
+  string(APPEND RESTRIDE_DECLARATIONS "Operator declare_${name}();\n")
+  string(APPEND RESTRIDE_DECLARATION_CALLS "declare_${name}(), ")
+endforeach()
+configure_file(ops/builtin.cpp.in builtin.cpp @ONLY)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(restride ${sources} ${CMAKE_CURRENT_BINARY_DIR}/builtin.cpp)
+add_library(restride::restride ALIAS restride)
+target_compile_features(restride PUBLIC cxx_std_20)
+target_include_directories(restride PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(restride SYSTEM PRIVATE ${RESTRIDE_HIGHWAY_INCLUDE_DIR})
+target_link_libraries(restride PRIVATE Threads::Threads $<BUILD_INTERFACE:restride_internal>)
+target_compile_options(restride PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+# Sleeping workers and fork handlers must outlive dlclose.
+target_link_options(restride PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
+set_target_properties(restride PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

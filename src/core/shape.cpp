@@ -1,0 +1,39 @@
+#include "restride/core/shape.hpp"
+
+#include "core/fail.hpp"
+
+namespace restride {
+
+int64_t byte_size(const TensorType& type) {
+  if (type.shape.size() > kMaxRank) {
+    fail(ErrorCode::kValue, "a tensor would have {} axes, but the limit is {}", type.shape.size(),
+         kMaxRank);
+  }
+  if (type.dtype.width < 0) {
+    fail(ErrorCode::kValue, "an element has {} bytes, but needs 0 or more", type.dtype.width);
+  }
+  // Zeros are left out of the product, so that an empty tensor's strides cannot overflow either.
+  int64_t bytes = std::max<int64_t>(type.dtype.width, 1);
+  bool empty = type.dtype.width == 0;
+  for (const int64_t extent : type.shape) {
+    if (extent < 0) fail(ErrorCode::kValue, "an extent is {}, but must be 0 or more", extent);
+    if (extent == 0) {
+      empty = true;
+    } else if (__builtin_mul_overflow(bytes, extent, &bytes)) {
+      fail(ErrorCode::kValue, "a {} tensor of shape {} would have 2^63 bytes or more",
+           type.dtype.name(), to_string(type.shape));
+    }
+  }
+  return empty ? 0 : bytes;
+}
+
+std::string to_string(const Shape& shape) {
+  std::string text;
+  for (const int64_t extent : shape) {
+    if (!text.empty()) text += ", ";
+    text += is_known(extent) ? std::to_string(extent) : "?";
+  }
+  return "(" + text + (shape.size() == 1 ? ",)" : ")");
+}
+
+}  // namespace restride

@@ -1,0 +1,52 @@
+// Affine rows: strided copies and reversals.
+
+#include "kernels/cpu/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/copy.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/runs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace restride::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Run>
+struct Copy {
+  static bool run(const Job& job, const Tile& tile) {
+    const Axis cols = job.cols;
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Run::copy(dst_row(job, tile, row), cols.dst_stride, tile.src + row * job.rows.src_stride,
+                cols.src_stride, tile.cols, tile.width);
+    }
+    return true;
+  }
+};
+
+}  // namespace
+
+Kernel choose_copy(const Job& job) {
+  return {has_dense_rows(job) && job.cols.src_stride < 0 ? "reverse" : "copy", for_run<Copy>(job)};
+}
+
+void stream_lines(Byte* dst, const Byte* src, int64_t count) { stream_bytes(dst, src, count); }
+
+}  // namespace restride::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace restride::cpu {
+
+Kernel copy_kernel(InstructionSet set, const Job& job) {
+  return RESTRIDE_DISPATCH(set, choose_copy)(job);
+}
+
+void stream_bytes(InstructionSet set, Byte* dst, const Byte* src, int64_t count) {
+  RESTRIDE_DISPATCH(set, stream_lines)(dst, src, count);
+}
+
+void finish_streaming() { hwy::FlushStream(); }
+
+}  // namespace restride::cpu
+#endif

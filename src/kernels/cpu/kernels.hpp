@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "restride/core/tensor.hpp"
+#include "restride/kernels/instruction_set.hpp"
+#include "restride/kernels/nest.hpp"
+
+// The CPU kernels. Each moves one two-dimensional tile of elements of some width, and knows no
+// operator. A kernel writes only its tile. It may read any byte between the source's lowest and
+// highest, and no other. An index or length out of range is clamped and reported.
+namespace restride::cpu {
+
+/// A row whose elements come from the same source offsets in every row.
+struct Pattern {
+  std::vector<int64_t> offsets;
+
+  // The same rule as byte shuffles over `group_rows` rows. Each of the `steps` output vectors is
+  // put together from `terms` loads, each with its own table.
+  int64_t group_rows = 1;
+  int64_t steps = 0;
+  int64_t terms = 0;
+  bool whole_vectors = false;  ///< A load fills a vector; otherwise it repeats one window.
+  std::vector<int64_t> loads;
+  std::vector<Byte> tables;
+  int64_t read_begin = 0;  ///< A group's loads lie in `read_begin..read_end` from its first row.
+  int64_t read_end = 0;
+};
+
+/// In a shuffle table: this byte comes from another term.
+inline constexpr Byte kSkipByte = 0x80;
+
+/// What all the tiles of a plan have in common.
+struct Job {
+  Axis rows;
+  Axis cols;
+  const int64_t* row_offsets = nullptr;  ///< Where the rows are destinations: each one's offset.
+  const Byte* src_begin = nullptr;
+  const Byte* src_end = nullptr;
+  const Pattern* pattern = nullptr;
+  DType value_type;
+  Lookup lookup;
+  int64_t lowest_value = 0;  ///< For the check kernel.
+  int64_t highest_value = 0;
+  int64_t width = 0;
+  bool stream = false;
+};
+
+/// The pointers are those of position (`row`, `col`), before any mirror or lookup.
+struct Tile {
+  Byte* dst;
+  const Byte* src;
+  const Byte* values;
+  int64_t row;
+  int64_t rows;
+  int64_t col;
+  int64_t cols;
+  int64_t width;  ///< Less than the job's where very wide elements are cut into slices.
+};
+
+inline Byte* dst_row(const Job& job, const Tile& tile, int64_t row) {
+  return tile.dst + (job.row_offsets != nullptr ? job.row_offsets[tile.row + row]
+                                                : row * job.rows.dst_stride);
+}
+
+struct Kernel {
+  const char* name;
+  /// False where it met an index or a length out of range.
+  bool (*run)(const Job& job, const Tile& tile);
+};
+
+constexpr int64_t vector_bytes(InstructionSet set) { return int64_t{16} << static_cast<int>(set); }
+
+/// How far one shuffle can move a byte.
+constexpr int64_t window_bytes(InstructionSet set) {
+  return set == InstructionSet::kAvx512 ? 64 : 16;
+}
+
+/// From this width the kernels that copy whole elements can stream them.
+inline constexpr int64_t kStreamableWidth = 1024;
+
+// Each function gives the variant for the job's width and strides.
+
+/// Any strides; vectorised where a row is contiguous or reversed.
+Kernel copy_kernel(InstructionSet set, const Job& job);
+/// The columns are mirrored.
+Kernel mirror_rows_kernel(InstructionSet set, const Job& job);
+/// The rows are mirrored, and each column may have its own length.
+Kernel mirror_columns_kernel(InstructionSet set, const Job& job);
+/// An index for each element.
+Kernel gather_kernel(InstructionSet set, const Job& job);
+/// An index for each row.
+Kernel gather_rows_kernel(InstructionSet set, const Job& job);
+/// Single bytes from at most 256, by contiguous indices in this machine's byte order.
+Kernel byte_table_kernel(InstructionSet set, const Job& job);
+/// Follows `job.pattern`, by its shuffles where it has them. The destination is contiguous.
+Kernel pattern_kernel(InstructionSet set, const Job& job);
+/// Widths of 1, 2, 4 and 8: the source is contiguous along rows and the destination along columns.
+Kernel transpose_kernel(InstructionSet set, const Job& job);
+/// Moves nothing: compares the values with the job's lowest and highest.
+Kernel check_kernel(InstructionSet set, const Job& job);
+
+/// Copies whole cache lines with streaming stores, and the bytes around them with ordinary ones.
+void stream_bytes(InstructionSet set, Byte* dst, const Byte* src, int64_t count);
+/// Makes this thread's streaming stores visible to others.
+void finish_streaming();
+
+/// The source offsets that `count` indices choose. False where one is out of range.
+bool resolve_indices(InstructionSet set, const Job& job, const Byte* values, int64_t count,
+                     int64_t* offsets);
+
+/// The integer at `value`. A uint64 from 2^63 up comes back negative.
+int64_t load_integer(DType type, const Byte* value);
+
+}  // namespace restride::cpu

@@ -1,0 +1,148 @@
+// Mirroring within a length: the first `length` positions are reversed and the rest are copied.
+
+#include "kernels/cpu/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/mirror.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/runs-inl.hpp"
+#include "kernels/cpu/values-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace restride::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Run>
+HWY_INLINE void mirror_each_row(const Job& job, const Tile& tile, const int64_t* lengths) {
+  const Axis cols = job.cols;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    Byte* dst = tile.dst + row * job.rows.dst_stride;
+    const Byte* src = tile.src + row * job.rows.src_stride;
+    const int64_t length = lengths[row];
+    const int64_t reversed = std::clamp<int64_t>(length - tile.col, 0, tile.cols);
+    Run::copy(dst, cols.dst_stride, src + (length - 1 - 2 * tile.col) * cols.src_stride,
+              -cols.src_stride, reversed, tile.width);
+    Run::copy(dst + reversed * cols.dst_stride, cols.dst_stride, src + reversed * cols.src_stride,
+              cols.src_stride, tile.cols - reversed, tile.width);
+  }
+}
+
+template <class Run>
+struct RowMirror {
+  static HWY_INLINE void mirror(const Job& job, const Tile& tile, const int64_t* lengths) {
+    mirror_each_row<Run>(job, tile, lengths);
+  }
+};
+
+/// In rows of a few vectors, a loop that ends with the length is mispredicted in every row. So each
+/// row is copied whole and then reversed by a fixed number of vectors, the last of which repeat.
+template <int64_t kWidth>
+struct RowMirror<DenseRun<LaneReverser<kWidth>>> {
+  using Reverser = LaneReverser<kWidth>;
+
+  template <int64_t kBytes>
+  static HWY_INLINE void mirror_short(const Job& job, const Tile& tile, const int64_t* lengths) {
+    const int64_t bytes = tile.cols * kWidth;
+    if constexpr (kBytes > 16) {
+      if (bytes < 2 * kBytes) return mirror_short<kBytes / 2>(job, tile, lengths);
+    }
+    const Axis rows = job.rows;
+    Byte* dst = tile.dst;
+    const Byte* src = tile.src;
+    for (const int64_t* end = lengths + tile.rows; lengths != end; ++lengths) {
+      const int64_t reversed = *lengths * kWidth;
+      for (int64_t i = 0; i + kBytes < bytes; i += kBytes) copy_exactly<kBytes>(dst + i, src + i);
+      copy_exactly<kBytes>(dst + bytes - kBytes, src + bytes - kBytes);
+      if (reversed >= kBytes) {
+        for (int64_t i = 0; i < bytes; i += kBytes) {
+          Reverser::template reverse_vector<kBytes>(dst, src + reversed,
+                                                    std::min(i, reversed - kBytes));
+        }
+      } else {
+        Reverser::template reverse_short<kBytes / 2>(dst, src + reversed, reversed);
+      }
+      dst += rows.dst_stride;
+      src += rows.src_stride;
+    }
+  }
+
+  static HWY_INLINE void mirror(const Job& job, const Tile& tile, const int64_t* lengths) {
+    const int64_t bytes = tile.cols * kWidth;
+    if (bytes >= 16 && bytes <= 256 && tile.cols == job.cols.extent && job.cols.src_stride > 0) {
+      return mirror_short<kVector>(job, tile, lengths);
+    }
+    mirror_each_row<DenseRun<Reverser>>(job, tile, lengths);
+  }
+};
+
+template <class Run>
+struct MirrorRows {
+  static bool run(const Job& job, const Tile& tile) {
+    int64_t lengths[kValueChunk];
+    bool valid = true;
+    for (int64_t row = 0; row < tile.rows; row += kValueChunk) {
+      Tile part = tile;
+      part.dst += row * job.rows.dst_stride;
+      part.src += row * job.rows.src_stride;
+      part.rows = std::min(kValueChunk, tile.rows - row);
+      valid &= read_lengths(job.value_type, tile.values + row * job.rows.value_stride,
+                            job.rows.value_stride, part.rows, job.cols.extent, lengths);
+      RowMirror<Run>::mirror(job, part, lengths);
+    }
+    return valid;
+  }
+};
+
+template <class Element>
+struct MirrorColumns {
+  static bool run(const Job& job, const Tile& tile) {
+    const Axis rows = job.rows;
+    const Axis cols = job.cols;
+    const int64_t width = tile.width;
+    int64_t lengths[kValueChunk];
+    bool valid = true;
+    for (int64_t first = 0; first < tile.cols; first += kValueChunk) {
+      const int64_t count = std::min(kValueChunk, tile.cols - first);
+      valid &= read_lengths(job.value_type, tile.values + first * cols.value_stride,
+                            cols.value_stride, count, rows.extent, lengths);
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        const int64_t position = tile.row + row;
+        Byte* dst = tile.dst + row * rows.dst_stride + first * cols.dst_stride;
+        const Byte* src = tile.src + row * rows.src_stride + first * cols.src_stride;
+        for (int64_t col = 0; col < count; ++col, dst += cols.dst_stride, src += cols.src_stride) {
+          // Arithmetic, since a branch on each column's length would be mispredicted.
+          const int64_t mirrored = lengths[col] - 1 - position;
+          const int64_t jump = (mirrored - position) & ~(mirrored >> 63);
+          Element::copy(dst, src + jump * rows.src_stride, width);
+        }
+      }
+    }
+    return valid;
+  }
+};
+
+}  // namespace
+
+Kernel choose_mirror_rows(const Job& job) { return {"mirror rows", for_run<MirrorRows>(job)}; }
+
+Kernel choose_mirror_columns(const Job& job) {
+  return {"mirror columns", for_element<MirrorColumns>(job)};
+}
+
+}  // namespace restride::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace restride::cpu {
+
+Kernel mirror_rows_kernel(InstructionSet set, const Job& job) {
+  return RESTRIDE_DISPATCH(set, choose_mirror_rows)(job);
+}
+
+Kernel mirror_columns_kernel(InstructionSet set, const Job& job) {
+  return RESTRIDE_DISPATCH(set, choose_mirror_columns)(job);
+}
+
+}  // namespace restride::cpu
+#endif

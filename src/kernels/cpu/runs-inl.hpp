@@ -1,0 +1,144 @@
+// Copying a run of elements that lie a fixed distance apart: one row of an affine move, or one part
+// of a mirrored row.
+
+#if defined(RESTRIDE_RUNS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef RESTRIDE_RUNS_INL
+#undef RESTRIDE_RUNS_INL
+#else
+#define RESTRIDE_RUNS_INL
+#endif
+
+#include "kernels/cpu/elements-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace restride::cpu::HWY_NAMESPACE {
+
+/// Any strides, an element at a time.
+template <class Element>
+struct StridedRun {
+  static HWY_INLINE void copy(Byte* dst, int64_t dst_stride, const Byte* src, int64_t src_stride,
+                              int64_t count, int64_t width) {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; ++i, dst += dst_stride, src += src_stride) {
+      Element::copy(dst, src, width);
+    }
+  }
+};
+
+// The reversers fill `bytes` bytes of `dst` with the elements before `src_end`, last first.
+
+/// Widths that divide a vector.
+template <int64_t kWidth>
+struct LaneReverser {
+  template <int64_t kBytes>
+  static HWY_INLINE void reverse_vector(Byte* dst, const Byte* src_end, int64_t offset) {
+    store<kBytes>(reverse_elements<kBytes, kWidth>(load<kBytes>(src_end - offset - kBytes)),
+                  dst + offset);
+  }
+
+  template <int64_t kBytes>
+  static HWY_INLINE void reverse_short(Byte* dst, const Byte* src_end, int64_t bytes) {
+    if constexpr (kBytes >= kWidth) {
+      if (bytes < kBytes) return reverse_short<kBytes / 2>(dst, src_end, bytes);
+      reverse_vector<kBytes>(dst, src_end, 0);
+      reverse_vector<kBytes>(dst, src_end, bytes - kBytes);
+    }
+  }
+
+  static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t /*width*/) {
+    if (bytes <= 2 * kVector) return reverse_short<kVector>(dst, src_end, bytes);
+    reverse_vector<kVector>(dst, src_end, 0);
+    int64_t done = kVector - misalignment(dst, kVector) / kWidth * kWidth;
+#pragma GCC unroll 2
+    for (; done + kVector < bytes; done += kVector) reverse_vector<kVector>(dst, src_end, done);
+    reverse_vector<kVector>(dst, src_end, bytes - kVector);
+  }
+};
+
+/// Other small widths, such as pixels of 3 bytes. A window holds some whole elements and a few
+/// spare bytes, which the next store overwrites.
+struct WindowReverser {
+  static constexpr int64_t kWidest = kWindow == 64 ? 31 : 15;
+
+  struct Shuffles {
+    std::array<Byte, kWindow> spare_last;
+    std::array<Byte, kWindow> spare_first;
+    int64_t used;
+  };
+
+  static constexpr std::array<Shuffles, kWidest + 1> make_shuffles() {
+    std::array<Shuffles, kWidest + 1> all{};
+    for (int64_t width = 1; width <= kWidest; ++width) {
+      const int64_t spare = kWindow % width;
+      const auto table = reversing_table<kWindow>(width, kWindow - spare);
+      all[width].used = kWindow - spare;
+      for (int64_t i = 0; i < kWindow - spare; ++i) {
+        all[width].spare_last[i] = static_cast<Byte>(table[i] + spare);
+        all[width].spare_first[i + spare] = table[i];
+      }
+    }
+    return all;
+  }
+
+  static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t width) {
+    static constexpr auto kShuffles = make_shuffles();
+    if (bytes < kWindow) {
+      for (int64_t done = 0; done < bytes; done += width) {
+        copy_short<16>(dst + done, src_end - done - width, width);
+      }
+      return;
+    }
+    const Shuffles& shuffles = kShuffles[width];
+    const int64_t used = shuffles.used;
+    const auto table = load<kWindow>(shuffles.spare_last.data());
+#pragma GCC unroll 2
+    for (int64_t done = 0; done + kWindow <= bytes; done += used) {
+      store<kWindow>(permute(load<kWindow>(src_end - done - kWindow), table), dst + done);
+    }
+    // The last window ends with the run, so its spare bytes spoil the element before it.
+    const Byte* src = src_end - bytes;
+    store<kWindow>(permute(load<kWindow>(src), load<kWindow>(shuffles.spare_first.data())),
+                   dst + bytes - kWindow);
+    copy_short<16>(dst + bytes - used - width, src + used, width);
+  }
+};
+
+/// The destination is contiguous, and so is the source, forwards or backwards.
+template <class Reverser>
+struct DenseRun {
+  static HWY_INLINE void copy(Byte* dst, int64_t /*dst_stride*/, const Byte* src,
+                              int64_t src_stride, int64_t count, int64_t width) {
+    if (src_stride > 0) return copy_bytes(dst, src, count * width);
+    Reverser::reverse(dst, src + width, count * width, width);
+  }
+};
+
+template <template <class> class Family>
+struct WithStridedRun {
+  template <class Element>
+  using Of = Family<StridedRun<Element>>;
+};
+
+HWY_INLINE bool has_dense_rows(const Job& job) {
+  return job.width <= std::max<int64_t>(WindowReverser::kWidest, 16) &&
+         job.cols.dst_stride == job.width && std::abs(job.cols.src_stride) == job.width;
+}
+
+/// `Family<Run>::run` for the fastest run that suits the job's columns.
+template <template <class> class Family, int64_t kWidth = 1>
+HWY_INLINE KernelFunction for_run(const Job& job) {
+  if (kWidth == 1 && !has_dense_rows(job)) {
+    return for_element<WithStridedRun<Family>::template Of>(job);
+  }
+  if constexpr (kWidth > 16) {
+    return Family<DenseRun<WindowReverser>>::run;
+  } else {
+    if (job.width == kWidth) return Family<DenseRun<LaneReverser<kWidth>>>::run;
+    return for_run<Family, 2 * kWidth>(job);
+  }
+}
+
+}  // namespace restride::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,55 @@
+#include "plan/boxes.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "core/parallel.hpp"
+
+namespace restride {
+
+bool for_each_box(const Move& move, const Ints& extents, int64_t cost, const Context& context,
+                  FunctionRef<bool(Move&, const Context&)> step) {
+  int64_t boxes = 1;
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    boxes *= ceil_div(move.axes[axis].extent, extents[axis]);
+  }
+  const int threads = static_cast<int>(std::min<int64_t>(context.threads_for(cost), boxes));
+  if (context.explanation != nullptr) {
+    context.explain(fmt::format("{} box{} of {}, {} thread{}; in each:", boxes,
+                                boxes == 1 ? "" : "es", to_string(extents), threads,
+                                threads == 1 ? "" : "s"));
+    boxes = 1;
+  }
+  const Context inner = context.within_tile();
+  std::atomic<bool> valid = true;
+  parallel_for(boxes, threads, [&](int64_t index) {
+    Move box = move;
+    for (size_t i = extents.size(); i-- > 0;) {
+      Axis& axis = box.axes[i];
+      const int64_t count = ceil_div(axis.extent, extents[i]);
+      const int64_t start = index % count * extents[i];
+      index /= count;
+      box.dst += start * axis.dst_stride;
+      box.src += start * axis.src_stride;
+      box.values += start * axis.value_stride;
+      axis.extent = std::min(extents[i], axis.extent - start);
+    }
+    if (!step(box, inner)) valid = false;
+  });
+  return valid;
+}
+
+Byte* scratch(Scratch use) {
+  struct alignas(kCacheLine) Area {
+    Byte bytes[kScratchBytes];
+  };
+  thread_local std::array<std::unique_ptr<Area>, 3> areas;
+  auto& area = areas[static_cast<size_t>(use)];
+  if (!area) area = std::make_unique_for_overwrite<Area>();
+  return area->bytes;
+}
+
+}  // namespace restride

@@ -1,0 +1,83 @@
+#include "plan/check.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "core/fail.hpp"
+#include "plan/normalise.hpp"
+#include "plan/plan.hpp"
+
+namespace restride {
+namespace {
+
+struct Range {
+  int64_t lowest;
+  int64_t highest;
+};
+
+Range allowed_by(const Check& check) {
+  if (check.kind == Check::Kind::kLengths) return {0, check.extent};
+  return {-check.extent, check.extent - 1};
+}
+
+/// The positions along `axis` that hold different values.
+int64_t distinct_extent(const Tensor& values, size_t axis) {
+  return values.strides()[axis] == 0 ? 1 : values.shape()[axis];
+}
+
+[[noreturn]] void report(const Check& check, const Ints& position, int64_t value) {
+  const bool is_signed = check.values->dtype().kind == DType::Kind::kInt;
+  const std::string cause = fmt::format(
+      "{}{} is {}", check.name, position.empty() ? "" : fmt::format("[{}]", fmt::join(position, ", ")),
+      is_signed ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value)));
+  if (check.kind == Check::Kind::kLengths) {
+    if (is_signed && value < 0) fail(ErrorCode::kValue, "{}, but must be 0 or more", cause);
+    fail(ErrorCode::kValue, "{}, but axis {} of x has {} steps", cause, check.axis, check.extent);
+  }
+  if (check.extent == 0) fail(ErrorCode::kIndex, "{}, but axis {} of x is empty", cause, check.axis);
+  fail(ErrorCode::kIndex, "{}, but axis {} of x has {} entries: an index must be from {} to {}",
+       cause, check.axis, check.extent, -check.extent, check.extent - 1);
+}
+
+void report_first_failure(const Check& check) {
+  const Tensor& values = *check.values;
+  const Range allowed = allowed_by(check);
+  const int64_t lowest = values.dtype().kind == DType::Kind::kInt ? allowed.lowest : 0;
+  Ints position(values.rank(), 0);
+  for (bool more = true; more;) {
+    int64_t offset = 0;
+    for (size_t axis = 0; axis < values.rank(); ++axis) {
+      offset += position[axis] * values.strides()[axis];
+    }
+    const int64_t value = cpu::load_integer(values.dtype(), values.data() + offset);
+    if (value < lowest || value > allowed.highest) report(check, position, value);
+    more = false;
+    for (size_t axis = values.rank(); axis-- > 0 && !more;) {
+      more = ++position[axis] < distinct_extent(values, axis);
+      if (!more) position[axis] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+void run_check(const Check& check, const Context& context) {
+  const Tensor& values = *check.values;
+  if (values.size() == 0) return;
+  // A move in name only: the values' strides stand in for the destination's, to set the order.
+  Move scan;
+  scan.look_up({1, 0}, values);
+  scan.dst = const_cast<Byte*>(values.data());
+  scan.src = values.data();
+  scan.width = values.dtype().width;
+  for (size_t axis = 0; axis < values.rank(); ++axis) {
+    const int64_t stride = values.strides()[axis];
+    scan.axes.push_back({distinct_extent(values, axis), stride, stride, stride});
+  }
+  normalise(scan);
+  const Range allowed = allowed_by(check);
+  if (!Plan(scan, allowed.lowest, allowed.highest, context).run()) report_first_failure(check);
+}
+
+}  // namespace restride

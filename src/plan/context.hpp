@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "core/arithmetic.hpp"
+#include "restride/core/threads.hpp"
+#include "restride/kernels/instruction_set.hpp"
+
+namespace restride {
+
+/// How moves are to be carried out.
+struct Context {
+  InstructionSet set = instruction_set();
+  int threads = num_threads();
+  bool stream = false;
+  /// Where given, nothing is moved: each step describes itself here instead.
+  std::string* explanation = nullptr;
+  int depth = 1;
+
+  /// For the steps within one tile, which has one thread and stays in its cache.
+  Context within_tile() const { return {set, 1, false, explanation, depth + 1}; }
+
+  /// The threads that work worth `bytes` of copying deserves. A thread's share has to take longer
+  /// than waking it does.
+  int threads_for(int64_t bytes) const {
+    return static_cast<int>(std::clamp<int64_t>(bytes / (192 * kKiB), 1, threads));
+  }
+
+  void explain(const std::string& line) const {
+    *explanation += std::string(2 * static_cast<size_t>(depth), ' ') + line + "\n";
+  }
+};
+
+}  // namespace restride

@@ -1,0 +1,75 @@
+#include "plan/normalise.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace restride {
+namespace {
+
+using Role = Axis::Role;
+
+bool can_merge(const Axis& outer, const Axis& inner) {
+  return outer.role == Role::kAffine && inner.role == Role::kAffine &&
+         outer.dst_stride == inner.extent * inner.dst_stride &&
+         outer.src_stride == inner.extent * inner.src_stride &&
+         outer.value_stride == inner.extent * inner.value_stride;
+}
+
+/// Drops unit axes, sorts the rest, and takes out the axis of destinations, which it returns.
+Axis sort_by_destination(Move& move) {
+  Axis fan;
+  auto& axes = move.axes;
+  size_t kept = 0;
+  for (Axis axis : axes) {
+    if (axis.extent == 1) {
+      if (axis.role == Role::kMirrored) move.map = Move::Map::kAffine;
+      if (axis.role == Role::kDestinations) move.dst += move.destinations[0];
+    } else if (axis.role == Role::kDestinations) {
+      fan = axis;
+    } else {
+      if (axis.dst_stride < 0 && axis.role == Role::kAffine) flip(move, axis);
+      size_t place = kept++;
+      for (; place > 0 && std::abs(axes[place - 1].dst_stride) < std::abs(axis.dst_stride); --place) {
+        axes[place] = axes[place - 1];
+      }
+      axes[place] = axis;
+    }
+  }
+  axes.resize(kept);
+  return fan;
+}
+
+void merge_and_widen(Move& move) {
+  auto& axes = move.axes;
+  size_t kept = 0;
+  for (Axis axis : axes) {
+    if (move.map == Move::Map::kAffine) axis.value_stride = 0;
+    if (kept > 0 && can_merge(axes[kept - 1], axis)) axis.extent *= axes[--kept].extent;
+    axes[kept++] = axis;
+  }
+  if (kept > 0 && can_merge(axes[kept - 1], {move.width, 1, 1})) move.width *= axes[--kept].extent;
+  axes.resize(kept);
+}
+
+}  // namespace
+
+void flip(Move& move, Axis& axis) {
+  const int64_t last = axis.extent - 1;
+  move.dst += last * axis.dst_stride;
+  move.src += last * axis.src_stride;
+  move.values += last * axis.value_stride;
+  axis = {axis.extent, -axis.dst_stride, -axis.src_stride, -axis.value_stride, axis.role};
+  if (axis.role == Role::kDestinations) std::ranges::reverse(move.destinations);
+}
+
+void normalise(Move& move) {
+  Axis fan = sort_by_destination(move);
+  merge_and_widen(move);
+  if (fan.extent == 1) return;
+  if (fan.src_stride < 0) flip(move, fan);
+  size_t place = move.axes.size();
+  while (place > 0 && std::abs(move.axes[place - 1].src_stride) < fan.src_stride) --place;
+  move.axes.insert(place, fan);
+}
+
+}  // namespace restride

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "restride/plan/move.hpp"
+
+namespace restride {
+
+/// Rewrites a move that is not empty into the fewest loops that do the same:
+///
+/// - Axes of one position go, and the rest run in the order of the destination's addresses.
+/// - Neighbours that step evenly merge, and a contiguous innermost run becomes one wide element.
+/// - An axis of destinations takes its place in the order of the source's addresses.
+///
+/// Reversing axis 1 of a uint8 1080x1920x3 image leaves 1080x1920 elements of 3 bytes.
+void normalise(Move& move);
+
+/// Walks an axis the other way, in source and destination alike.
+void flip(Move& move, Axis& axis);
+
+}  // namespace restride

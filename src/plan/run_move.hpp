@@ -1,0 +1,12 @@
+#pragma once
+
+#include "plan/context.hpp"
+#include "restride/plan/move.hpp"
+
+namespace restride {
+
+/// Plans and runs a move whose destination overlaps nothing that it reads, and uses the move up.
+/// False where an index or a length was out of range.
+bool run_move(Move& move, const Context& context);
+
+}  // namespace restride
