@@ -53,6 +53,7 @@ Plan::Plan(Move& move, int64_t lowest, int64_t highest, const Context& context)
 
 void Plan::describe_source() {
   job_.width = move_.width;
+  job_.prefetch = context_.prefetch;
   job_.value_type = move_.value_type;
   job_.lookup = move_.lookup;
   job_.src_begin = move_.src;

@@ -15,12 +15,13 @@ struct Context {
   InstructionSet set = instruction_set();
   int threads = num_threads();
   bool stream = false;
+  bool prefetch = false;
   /// Where given, nothing is moved: each step describes itself here instead.
   std::string* explanation = nullptr;
   int depth = 1;
 
   /// For the steps within one tile, which has one thread and stays in its cache.
-  Context within_tile() const { return {set, 1, false, explanation, depth + 1}; }
+  Context within_tile() const { return {set, 1, false, prefetch, explanation, depth + 1}; }
 
   /// The threads that work worth `bytes` of copying deserves. A thread's share has to take longer
   /// than waking it does.

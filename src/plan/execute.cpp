@@ -13,6 +13,7 @@ void execute(Work& work, Destination destination, std::string* explanation) {
   context.explanation = explanation;
   int64_t bytes = 0;
   for (const Move& move : work.moves) bytes += move.size() * move.width;
+  context.prefetch = bytes >= kMiB;
 
   for (const Check& check : work.checks) {
     const bool deferred = check.repeated_by_moves && destination == Destination::kNew && bytes > 0;

@@ -92,8 +92,9 @@ void Plan::cut_tiles(Tiling tiling) {
   if (block_elements * width <= 4 * kKiB && !context_.stream) return;
 
   if (tiling == Tiling::kBlocks) {
-    tile_rows_ = fit(rows.extent, width, std::max<int64_t>(256, 16 * width), 16);
-    tile_cols_ = fit(cols.extent, tile_rows_ * width, kTaskBytes);
+    // Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest cache.
+    tile_rows_ = fit(rows.extent, width, std::max<int64_t>(scalar_ ? 256 : kKiB, 16 * width), 16);
+    tile_cols_ = fit(cols.extent, tile_rows_ * width, std::max(kTaskBytes, scalar_ ? 0 : 512 * tile_rows_));
   } else if (tiling == Tiling::kColumns) {
     const bool mirrored = rows.role == Axis::Role::kMirrored;
     tile_cols_ = fit(cols.extent, width, mirrored ? 256 : 16 * kKiB, 16);

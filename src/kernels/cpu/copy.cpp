@@ -16,9 +16,10 @@ template <class Run>
 struct Copy {
   static bool run(const Job& job, const Tile& tile) {
     const Axis cols = job.cols;
+    const int64_t ahead = Ahead(job).of_run(cols.src_stride);
     for (int64_t row = 0; row < tile.rows; ++row) {
       Run::copy(dst_row(job, tile, row), cols.dst_stride, tile.src + row * job.rows.src_stride,
-                cols.src_stride, tile.cols, tile.width);
+                cols.src_stride, tile.cols, tile.width, ahead);
     }
     return true;
   }

@@ -31,13 +31,24 @@ HWY_INLINE void copy_both_ends(Byte* dst, const Byte* src, int64_t count) {
   copy_exactly<kBytes>(dst + count - kBytes, src + count - kBytes);
 }
 
+/// For what is needed soon and lies in order.
+HWY_INLINE void prefetch_near(const Byte* address) { __builtin_prefetch(address, 0, 3); }
+
+/// For scattered lines: the second-level cache keeps more misses in flight than the first.
+HWY_INLINE void prefetch_far(const Byte* address) { __builtin_prefetch(address, 0, 2); }
+
 /// At least a cache line. Stores are aligned, since one that splits a line costs several.
-HWY_INLINE void copy_long(Byte* dst, const Byte* src, int64_t count) {
+/// `kPrefetch` fetches as many bytes at `next` on the way.
+template <bool kPrefetch = false>
+HWY_INLINE void copy_long(Byte* dst, const Byte* src, int64_t count, const Byte* next = nullptr) {
+  if (kPrefetch) prefetch_far(next);
   copy_exactly<kCacheLine>(dst, src);
   int64_t done = kCacheLine - misalignment(dst, kCacheLine);
   for (; done + kCacheLine < count; done += kCacheLine) {
+    if (kPrefetch) prefetch_far(next + done);
     copy_exactly<kCacheLine>(dst + done, src + done);
   }
+  if (kPrefetch) prefetch_far(next + done);
   copy_exactly<kCacheLine>(dst + count - kCacheLine, src + count - kCacheLine);
 }
 
@@ -53,45 +64,102 @@ HWY_INLINE void copy_bytes(Byte* dst, const Byte* src, int64_t count) {
   copy_short<kCacheLine>(dst, src, count);
 }
 
-HWY_INLINE void stream_bytes(Byte* dst, const Byte* src, int64_t count) {
+template <bool kPrefetch = false>
+HWY_INLINE void stream_bytes(Byte* dst, const Byte* src, int64_t count, const Byte* next = nullptr) {
   int64_t done = std::min(count, -misalignment(dst, kCacheLine) & (kCacheLine - 1));
   if (done > 0) copy_short<kCacheLine / 2>(dst, src, done);
   for (; done + kCacheLine <= count; done += kCacheLine) {
+    if (kPrefetch) prefetch_far(next + done);
     for (int64_t i = 0; i < kCacheLine; i += kVector) stream(load(src + done + i), dst + done + i);
   }
+  if (kPrefetch) prefetch_far(next + count - 1);
   if (done < count) copy_short<kCacheLine / 2>(dst + done, src + done, count - done);
 }
 
-HWY_INLINE void prefetch_bytes(const Byte* src, int64_t count) {
-  for (int64_t i = 0; i < count; i += kCacheLine) __builtin_prefetch(src + i);
-  __builtin_prefetch(src + count - 1);
+/// Every line of an element of at most `kWidest` bytes.
+template <int64_t kWidest>
+HWY_INLINE void prefetch_element(const Byte* src, int64_t width) {
+  prefetch_far(src);
+  if constexpr (kWidest > kCacheLine) prefetch_far(src + kCacheLine);
+  if constexpr (kWidest > 16) prefetch_far(src + width - 1);
 }
+
+// Each class copies an element, and given `next`, also fetches the element there.
 
 template <int64_t kWidth>
 struct Exactly {
+  static constexpr bool kWide = false;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t /*width*/) {
+    copy_exactly<kWidth>(dst, src);
+  }
+  static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t /*width*/, const Byte* next) {
+    prefetch_element<kWidth>(next, kWidth);
     copy_exactly<kWidth>(dst, src);
   }
 };
 
 template <int64_t kWidth>
 struct UpToTwice {
+  static constexpr bool kWide = false;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
+    copy_both_ends<kWidth>(dst, src, width);
+  }
+  static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width, const Byte* next) {
+    prefetch_element<2 * kWidth>(next, width);
     copy_both_ends<kWidth>(dst, src, width);
   }
 };
 
+// Only the last slice of a very wide element can be shorter than a line, and none that is that
+// wide is given a `next`.
 struct Wide {
+  static constexpr bool kWide = true;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
     copy_bytes(dst, src, width);
+  }
+  static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width, const Byte* next) {
+    copy_long<true>(dst, src, width, next);
   }
 };
 
 struct Streamed {
+  static constexpr bool kWide = true;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
     stream_bytes(dst, src, width);
   }
+  static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width, const Byte* next) {
+    stream_bytes<true>(dst, src, width, next);
+  }
 };
+
+/// The hardware follows a longer run by itself.
+inline constexpr int64_t kLongestPrefetchedRun = 16 * kKiB;
+
+/// Copies the elements at `offsets`. Unless `ahead` is 0, fetches the element that many further on,
+/// so `offsets` has that many more.
+template <class Element>
+HWY_INLINE void pick(Byte* dst, int64_t dst_stride, const Byte* src, const int64_t* offsets,
+                     int64_t count, int64_t width, int64_t ahead) {
+  if (ahead == 0) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i, dst += dst_stride) {
+      Element::copy(dst, src + offsets[i], width);
+    }
+  } else {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; ++i, dst += dst_stride) {
+      Element::copy(dst, src + offsets[i], width, src + offsets[i + ahead]);
+    }
+  }
+}
+
+inline constexpr int64_t kMostAhead = 128;
+
+/// How many scattered elements to fetch ahead.
+HWY_INLINE int64_t elements_ahead(int64_t width) {
+  if (width > kLongestPrefetchedRun) return 0;
+  return std::min(kMostAhead, ceil_div(4 * kKiB, width + kCacheLine / 4));
+}
 
 using KernelFunction = decltype(Kernel::run);
 

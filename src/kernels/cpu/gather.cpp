@@ -14,75 +14,88 @@ HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A source larger than this is taken to miss the core's own caches.
-constexpr int64_t kNearBytes = 512 * kKiB;
-
-template <class Element>
-HWY_INLINE void pick(Byte* dst, int64_t dst_stride, const Byte* src, const int64_t* offsets,
-                     int64_t count, int64_t width) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i, dst += dst_stride) Element::copy(dst, src + offsets[i], width);
+/// Scattered reads hide from the hardware that each row of a batch is read almost whole.
+HWY_INLINE void prefetch_next_row(const Job& job, const Tile& tile, const Byte* row) {
+  const int64_t reach = job.lookup.extent * job.lookup.stride;
+  if (!job.prefetch || job.rows.src_stride == 0 || reach < 4 * kCacheLine ||
+      reach > std::min(32 * kKiB, tile.cols * 2 * kCacheLine)) {
+    return;
+  }
+  const Byte* next = row + (reach < 2 * kKiB ? 4 : 1) * job.rows.src_stride;
+  for (int64_t i = 0; i < reach; i += kCacheLine) prefetch_far(next + i);
 }
 
+/// How many elements to fetch ahead, if the source is too large for that to be wasted.
+int64_t lookahead(const Job& job) {
+  const int64_t reach = job.lookup.extent * std::abs(job.lookup.stride) +
+                        job.cols.extent * std::abs(job.cols.src_stride);
+  const bool far = job.width > 2 * kCacheLine ? job.prefetch && reach > 64 * kKiB
+                                              : reach > (job.width > 16 ? 1 : 3) * kMiB;
+  return far ? elements_ahead(job.width) : 0;
+}
+
+/// The indices differ from row to row, and rows are long.
 template <class Element>
-HWY_INLINE void pick_far(Byte* dst, int64_t dst_stride, const Byte* src, const int64_t* offsets,
-                         int64_t count, int64_t width) {
-  const int64_t head = std::min<int64_t>(width, 512);
-  const int64_t ahead = std::min(count, width > 512 ? 1 : 2048 / std::max(width, kCacheLine));
-  for (int64_t i = 0; i < ahead; ++i) prefetch_bytes(src + offsets[i], head);
-  for (int64_t i = 0; i < count; ++i, dst += dst_stride) {
-    if (i + ahead < count) prefetch_bytes(src + offsets[i + ahead], head);
-    Element::copy(dst, src + offsets[i], width);
+bool gather_each_row(const Job& job, const Tile& tile) {
+  const Axis cols = job.cols;
+  const int64_t ahead = lookahead(job);
+  const int64_t chunk = ahead == 0 ? kValueChunk / 4 : kValueChunk;
+  int64_t offsets[kValueChunk + kMostAhead];
+  bool valid = true;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const Byte* values = tile.values + row * job.rows.value_stride;
+    const Byte* src = tile.src + row * job.rows.src_stride;
+    prefetch_next_row(job, tile, src);
+    for (int64_t col = 0; col < tile.cols; col += chunk) {
+      const int64_t count = std::min(chunk, tile.cols - col);
+      // Looks past the tile's end, so that the next tile does not start with a wait.
+      const int64_t known = std::min(count + ahead, cols.extent - tile.col - col);
+      valid &= resolve_indices(job, values + col * cols.value_stride, cols.value_stride, known, offsets);
+      if (cols.src_stride != 0) {
+        for (int64_t i = 0; i < known; ++i) offsets[i] += (col + i) * cols.src_stride;
+      }
+      std::fill(offsets + known, offsets + count + ahead, offsets[0]);
+      pick<Element>(tile.dst + row * job.rows.dst_stride + col * cols.dst_stride, cols.dst_stride, src,
+                    offsets, count, tile.width, ahead);
+    }
   }
+  return valid;
+}
+
+/// One chunk of offsets serves several rows: their indices are the same, or follow one another.
+template <class Element>
+bool gather_many_rows(const Job& job, const Tile& tile) {
+  const Axis rows = job.rows;
+  const Axis cols = job.cols;
+  const int64_t row_step = rows.value_stride == 0 ? 0 : tile.cols;
+  const int64_t chunk_rows = row_step == 0 ? tile.rows : kValueChunk / tile.cols;
+  int64_t offsets[kValueChunk];
+  bool valid = true;
+  for (int64_t first = 0; first < tile.rows; first += chunk_rows) {
+    const int64_t row_count = std::min(chunk_rows, tile.rows - first);
+    for (int64_t col = 0; col < tile.cols; col += kValueChunk) {
+      const int64_t count = std::min(kValueChunk, tile.cols - col);
+      valid &= resolve_indices(job, tile.values + first * rows.value_stride + col * cols.value_stride,
+                               cols.value_stride, count + (row_count - 1) * row_step, offsets);
+      for (int64_t row = first; row < first + row_count; ++row) {
+        const Byte* src = tile.src + row * rows.src_stride;
+        if (col == 0) prefetch_next_row(job, tile, src);
+        pick<Element>(tile.dst + row * rows.dst_stride + col * cols.dst_stride, cols.dst_stride, src,
+                      offsets + (row - first) * row_step, count, tile.width, 0);
+      }
+    }
+  }
+  return valid;
 }
 
 template <class Element>
 struct Gather {
   static bool run(const Job& job, const Tile& tile) {
-    const Axis rows = job.rows;
-    const Axis cols = job.cols;
-    const int64_t reach = job.lookup.extent * std::abs(job.lookup.stride);
-    const bool far = reach > kNearBytes && tile.width >= 16;
-    // Scattered reads hide from the hardware that each row of a batch is read almost whole.
-    const bool prefetch_rows = rows.src_stride != 0 && job.lookup.stride > 0 && reach >= 256 &&
-                               reach <= 32 * kKiB && reach <= tile.cols * kCacheLine;
-
-    // Rows share one chunk of offsets where their indices are the same, or follow one another.
-    int64_t chunk_rows = 1;
-    int64_t row_step = 0;
-    if (rows.value_stride == 0) {
-      chunk_rows = tile.rows;
-    } else if (rows.value_stride == tile.cols * cols.value_stride && cols.src_stride == 0 &&
-               tile.cols <= kValueChunk) {
-      chunk_rows = kValueChunk / tile.cols;
-      row_step = tile.cols;
-    }
-
-    int64_t offsets[kValueChunk];
-    bool valid = true;
-    for (int64_t first = 0; first < tile.rows; first += chunk_rows) {
-      const int64_t row_count = std::min(chunk_rows, tile.rows - first);
-      for (int64_t col = 0; col < tile.cols; col += kValueChunk) {
-        const int64_t count = std::min(kValueChunk, tile.cols - col);
-        valid &= resolve_indices(job, tile.values + first * rows.value_stride + col * cols.value_stride,
-                                 cols.value_stride, count + (row_count - 1) * row_step, offsets);
-        if (cols.src_stride != 0) {
-          for (int64_t i = 0; i < count; ++i) offsets[i] += (col + i) * cols.src_stride;
-        }
-        for (int64_t row = first; row < first + row_count; ++row) {
-          Byte* dst = tile.dst + row * rows.dst_stride + col * cols.dst_stride;
-          const Byte* src = tile.src + row * rows.src_stride;
-          const int64_t* chosen = offsets + (row - first) * row_step;
-          if (prefetch_rows && col == 0) prefetch_bytes(src + rows.src_stride, reach);
-          if (far) {
-            pick_far<Element>(dst, cols.dst_stride, src, chosen, count, tile.width);
-          } else {
-            pick<Element>(dst, cols.dst_stride, src, chosen, count, tile.width);
-          }
-        }
-      }
-    }
-    return valid;
+    const int64_t row_step = job.rows.value_stride;
+    const bool many_rows =
+        tile.rows > 1 && job.cols.src_stride == 0 && lookahead(job) == 0 &&
+        (row_step == 0 || (row_step == tile.cols * job.cols.value_stride && tile.cols <= 128));
+    return many_rows ? gather_many_rows<Element>(job, tile) : gather_each_row<Element>(job, tile);
   }
 };
 
@@ -91,6 +104,7 @@ struct GatherRows {
   static bool run(const Job& job, const Tile& tile) {
     const Axis rows = job.rows;
     const Axis cols = job.cols;
+    const int64_t ahead = job.prefetch ? elements_ahead(cols.extent * job.width) : 0;
     int64_t offsets[kValueChunk];
     bool valid = true;
     for (int64_t first = 0; first < tile.rows; first += kValueChunk) {
@@ -100,7 +114,7 @@ struct GatherRows {
       for (int64_t row = first; row < first + count; ++row) {
         Run::copy(tile.dst + row * rows.dst_stride, cols.dst_stride,
                   tile.src + row * rows.src_stride + offsets[row - first], cols.src_stride,
-                  tile.cols, tile.width);
+                  tile.cols, tile.width, offsets[std::min(row - first + ahead, count - 1)] - offsets[row - first]);
       }
     }
     return valid;

@@ -45,6 +45,8 @@ struct Job {
   int64_t highest_value = 0;
   int64_t width = 0;
   bool stream = false;
+  /// The work is too large for a core's own caches, so kernels fetch ahead of themselves.
+  bool prefetch = false;
 };
 
 /// The pointers are those of position (`row`, `col`), before any mirror or lookup.

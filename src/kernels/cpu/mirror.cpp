@@ -16,15 +16,16 @@ namespace {
 template <class Run>
 HWY_INLINE void mirror_each_row(const Job& job, const Tile& tile, const int64_t* lengths) {
   const Axis cols = job.cols;
+  const Ahead ahead(job);
   for (int64_t row = 0; row < tile.rows; ++row) {
     Byte* dst = tile.dst + row * job.rows.dst_stride;
     const Byte* src = tile.src + row * job.rows.src_stride;
     const int64_t length = lengths[row];
     const int64_t reversed = std::clamp<int64_t>(length - tile.col, 0, tile.cols);
     Run::copy(dst, cols.dst_stride, src + (length - 1 - 2 * tile.col) * cols.src_stride,
-              -cols.src_stride, reversed, tile.width);
+              -cols.src_stride, reversed, tile.width, ahead.of_run(-cols.src_stride));
     Run::copy(dst + reversed * cols.dst_stride, cols.dst_stride, src + reversed * cols.src_stride,
-              cols.src_stride, tile.cols - reversed, tile.width);
+              cols.src_stride, tile.cols - reversed, tile.width, ahead.of_run(cols.src_stride));
   }
 }
 
@@ -48,10 +49,12 @@ struct RowMirror<DenseRun<LaneReverser<kWidth>>> {
       if (bytes < 2 * kBytes) return mirror_short<kBytes / 2>(job, tile, lengths);
     }
     const Axis rows = job.rows;
+    const int64_t ahead = Ahead(job).bytes;
     Byte* dst = tile.dst;
     const Byte* src = tile.src;
     for (const int64_t* end = lengths + tile.rows; lengths != end; ++lengths) {
       const int64_t reversed = *lengths * kWidth;
+      for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch_near(src + ahead + i);
       for (int64_t i = 0; i + kBytes < bytes; i += kBytes) copy_exactly<kBytes>(dst + i, src + i);
       copy_exactly<kBytes>(dst + bytes - kBytes, src + bytes - kBytes);
       if (reversed >= kBytes) {
@@ -94,28 +97,44 @@ struct MirrorRows {
   }
 };
 
+/// The source offsets of one row, from each column's last position.
+void mirrored_offsets(const int64_t* HWY_RESTRICT lasts, int64_t count, int64_t position,
+                      int64_t row_stride, int64_t col_stride, int64_t* HWY_RESTRICT offsets) {
+  // Without branches, which lengths would mispredict: the compiler vectorises this loop.
+  const int64_t here = position * std::abs(row_stride);
+  const int64_t sign = row_stride < 0 ? -1 : 0;
+  for (int64_t col = 0, start = 0; col < count; ++col, start += col_stride) {
+    const int64_t mirrored = lasts[col] - here;
+    offsets[col] = start + (((mirrored < 0 ? here : mirrored) ^ sign) - sign);
+  }
+}
+
 template <class Element>
 struct MirrorColumns {
   static bool run(const Job& job, const Tile& tile) {
+    constexpr int64_t kChunk = kValueChunk / 2;
     const Axis rows = job.rows;
     const Axis cols = job.cols;
-    const int64_t width = tile.width;
-    int64_t lengths[kValueChunk];
+    int64_t lasts[kChunk];
+    int64_t offsets[2 * kChunk];
     bool valid = true;
-    for (int64_t first = 0; first < tile.cols; first += kValueChunk) {
-      const int64_t count = std::min(kValueChunk, tile.cols - first);
+    for (int64_t first = 0; first < tile.cols; first += kChunk) {
+      const int64_t count = std::min(kChunk, tile.cols - first);
       valid &= read_lengths(job.value_type, tile.values + first * cols.value_stride,
-                            cols.value_stride, count, rows.extent, lengths);
+                            cols.value_stride, count, rows.extent, lasts);
+      for (int64_t col = 0; col < count; ++col) {
+        lasts[col] = (lasts[col] - 1) * std::abs(rows.src_stride);
+      }
+      // Each element is copied while the one below it is fetched.
+      const bool fetch = job.prefetch && tile.width >= 16 && job.width <= kLongestPrefetchedRun;
+      const Byte* src = tile.src - tile.row * rows.src_stride + first * cols.src_stride;
       for (int64_t row = 0; row < tile.rows; ++row) {
-        const int64_t position = tile.row + row;
-        Byte* dst = tile.dst + row * rows.dst_stride + first * cols.dst_stride;
-        const Byte* src = tile.src + row * rows.src_stride + first * cols.src_stride;
-        for (int64_t col = 0; col < count; ++col, dst += cols.dst_stride, src += cols.src_stride) {
-          // Arithmetic, since a branch on each column's length would be mispredicted.
-          const int64_t mirrored = lengths[col] - 1 - position;
-          const int64_t jump = (mirrored - position) & ~(mirrored >> 63);
-          Element::copy(dst, src + jump * rows.src_stride, width);
+        for (int64_t below = 0; below <= (fetch ? 1 : 0); ++below) {
+          mirrored_offsets(lasts, count, tile.row + row + below, rows.src_stride, cols.src_stride,
+                           offsets + below * count);
         }
+        pick<Element>(tile.dst + row * rows.dst_stride + first * cols.dst_stride, cols.dst_stride, src,
+                      offsets, count, tile.width, fetch ? count : 0);
       }
     }
     return valid;

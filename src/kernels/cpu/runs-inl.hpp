@@ -13,12 +13,37 @@
 HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
 
+/// How far from the bytes being read to fetch. Rows of a few KiB that are read backwards, or that
+/// jump about, are over before the hardware has learnt their direction.
+struct Ahead {
+  explicit Ahead(const Job& job) {
+    if (!job.prefetch || job.width > kLongestPrefetchedRun) return;
+    const int64_t row_bytes = job.cols.extent * job.width;
+    if (row_bytes <= kLongestPrefetchedRun && job.rows.src_stride != 0) {
+      bytes = ceil_div(4 * kKiB, row_bytes) * job.rows.src_stride;
+    } else {
+      elements = ceil_div(4 * kKiB, job.width);
+    }
+  }
+
+  int64_t of_run(int64_t src_stride) const { return bytes + elements * src_stride; }
+
+  int64_t bytes = 0;
+  int64_t elements = 0;
+};
+
 /// Any strides, an element at a time.
 template <class Element>
 struct StridedRun {
   static HWY_INLINE void copy(Byte* dst, int64_t dst_stride, const Byte* src, int64_t src_stride,
-                              int64_t count, int64_t width) {
-#pragma GCC unroll 2
+                              int64_t count, int64_t width, int64_t ahead) {
+    if (ahead != 0 && (Element::kWide || width >= kCacheLine / 2)) {
+      for (int64_t i = 0; i < count; ++i, dst += dst_stride, src += src_stride) {
+        Element::copy(dst, src, width, src + ahead);
+      }
+      return;
+    }
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i, dst += dst_stride, src += src_stride) {
       Element::copy(dst, src, width);
     }
@@ -32,8 +57,13 @@ template <int64_t kWidth>
 struct LaneReverser {
   template <int64_t kBytes>
   static HWY_INLINE void reverse_vector(Byte* dst, const Byte* src_end, int64_t offset) {
-    store<kBytes>(reverse_elements<kBytes, kWidth>(load<kBytes>(src_end - offset - kBytes)),
-                  dst + offset);
+    if constexpr (kBytes > kVector) {
+      reverse_vector<kBytes / 2>(dst, src_end, offset);
+      reverse_vector<kBytes / 2>(dst, src_end, offset + kBytes / 2);
+    } else {
+      store<kBytes>(reverse_elements<kBytes, kWidth>(load<kBytes>(src_end - offset - kBytes)),
+                    dst + offset);
+    }
   }
 
   template <int64_t kBytes>
@@ -45,13 +75,18 @@ struct LaneReverser {
     }
   }
 
-  static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t /*width*/) {
-    if (bytes <= 2 * kVector) return reverse_short<kVector>(dst, src_end, bytes);
-    reverse_vector<kVector>(dst, src_end, 0);
-    int64_t done = kVector - misalignment(dst, kVector) / kWidth * kWidth;
-#pragma GCC unroll 2
-    for (; done + kVector < bytes; done += kVector) reverse_vector<kVector>(dst, src_end, done);
-    reverse_vector<kVector>(dst, src_end, bytes - kVector);
+  static HWY_INLINE void reverse_line(Byte* dst, const Byte* src_end, int64_t offset, int64_t ahead) {
+    prefetch_near(src_end - offset + ahead);
+    reverse_vector<kCacheLine>(dst, src_end, offset);
+  }
+
+  static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t /*width*/,
+                                 int64_t ahead) {
+    if (bytes < kCacheLine) return reverse_short<kCacheLine / 2>(dst, src_end, bytes);
+    reverse_line(dst, src_end, 0, ahead);
+    int64_t done = kCacheLine - misalignment(dst, kCacheLine) / kWidth * kWidth;
+    for (; done + kCacheLine < bytes; done += kCacheLine) reverse_line(dst, src_end, done, ahead);
+    reverse_line(dst, src_end, bytes - kCacheLine, ahead);
   }
 };
 
@@ -80,7 +115,8 @@ struct WindowReverser {
     return all;
   }
 
-  static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t width) {
+  static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t width,
+ int64_t ahead) {
     static constexpr auto kShuffles = make_shuffles();
     if (bytes < kWindow) {
       for (int64_t done = 0; done < bytes; done += width) {
@@ -91,8 +127,14 @@ struct WindowReverser {
     const Shuffles& shuffles = kShuffles[width];
     const int64_t used = shuffles.used;
     const auto table = load<kWindow>(shuffles.spare_last.data());
-#pragma GCC unroll 2
-    for (int64_t done = 0; done + kWindow <= bytes; done += used) {
+    int64_t done = 0;
+    while (done + kCacheLine <= bytes) {
+      prefetch_near(src_end - done + ahead);
+      for (int64_t i = 0; i < kCacheLine / kWindow; ++i, done += used) {
+        store<kWindow>(permute(load<kWindow>(src_end - done - kWindow), table), dst + done);
+      }
+    }
+    for (; done + kWindow <= bytes; done += used) {
       store<kWindow>(permute(load<kWindow>(src_end - done - kWindow), table), dst + done);
     }
     // The last window ends with the run, so its spare bytes spoil the element before it.
@@ -107,9 +149,11 @@ struct WindowReverser {
 template <class Reverser>
 struct DenseRun {
   static HWY_INLINE void copy(Byte* dst, int64_t /*dst_stride*/, const Byte* src,
-                              int64_t src_stride, int64_t count, int64_t width) {
-    if (src_stride > 0) return copy_bytes(dst, src, count * width);
-    Reverser::reverse(dst, src + width, count * width, width);
+                              int64_t src_stride, int64_t count, int64_t width, int64_t ahead) {
+    const int64_t bytes = count * width;
+    if (src_stride < 0) return Reverser::reverse(dst, src + width, bytes, width, ahead);
+    if (bytes < kCacheLine) return copy_short<kCacheLine / 2>(dst, src, bytes);
+    copy_long<true>(dst, src, bytes, src + ahead);
   }
 };
 

@@ -76,6 +76,7 @@ HWY_INLINE void transpose_strip(const Job& job, const Tile& tile, int64_t row, i
         continue;
       }
     }
+    if (job.prefetch) prefetch_far(dst + 2 * kCacheLine);
     for (int64_t part = 0; part < kParts; ++part) store<kBytes>(parts[part][i], dst + part * kBytes);
   }
 }
@@ -96,6 +97,13 @@ bool transpose(const Job& shared_job, const Tile& shared_tile) {
   const int64_t stride = job.cols.src_stride;
   for (int64_t next = 0; next < tile.cols; next += kCols) {
     const int64_t col = std::min(next, tile.cols - kCols);
+    // The hardware follows only a few streams, and here each column and each row is one.
+    if (job.prefetch && std::abs(stride) >= kCacheLine) {
+      for (int64_t i = 0; i < kCols; ++i) {
+        const Byte* column = tile.src + (col + kCols + i) * stride;
+        for (int64_t at = 0; at < tile.rows * kWidth; at += kCacheLine) prefetch_far(column + at);
+      }
+    }
     for (int64_t row = 0; row < tile.rows; row += kRows) {
       // The last few rows load a whole block too, unless that would pass the source's end.
       if (row == whole_rows &&

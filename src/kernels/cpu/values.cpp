@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/values.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/elements-inl.hpp"
 #include "kernels/cpu/values-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -118,6 +119,10 @@ bool resolve_indices(const Job& job, const Byte* values, int64_t stride, int64_t
   const Lookup lookup = job.lookup;
   const DType type = job.value_type;
   const bool is_signed = type.kind == DType::Kind::kInt;
+  // Scattered reads of the source keep the hardware from running ahead in the indices.
+  if (job.prefetch && stride == type.width) {
+    for (int64_t i = 0; i < count * stride; i += kCacheLine) prefetch_far(values + count * stride + i);
+  }
   if (type.width != 8 || stride != 8 || type.byte_swapped) {
     widen(type, values, stride, count, offsets);
     values = reinterpret_cast<const Byte*>(offsets);
