@@ -23,7 +23,7 @@ include(cmake/dependencies.cmake)
 # What the project's own targets compile with: its private headers, its warnings and fmt.
 add_library(restride_internal INTERFACE)
 target_include_directories(restride_internal INTERFACE src)
-target_compile_options(restride_internal INTERFACE -Wall -Wextra
+target_compile_options(restride_internal INTERFACE -Wall -Wextra -fno-plt
                        $<$<BOOL:${RESTRIDE_WARNINGS_AS_ERRORS}>:-Werror>)
 target_include_directories(restride_internal SYSTEM INTERFACE ${RESTRIDE_FMT_INCLUDE_DIR})
 target_compile_definitions(restride_internal INTERFACE FMT_HEADER_ONLY)

@@ -63,11 +63,13 @@ std::vector<Case> read_cases(const std::string& path) {
   for (std::string line; std::getline(file >> std::ws, line);) {
     if (line.starts_with('#')) continue;
     const auto fields = split(line, '|');
-    Case& next = cases.emplace_back(Case{fields.at(0), fields.at(1), tensor_type(fields.at(2)), {}, {}});
+    Case& next =
+        cases.emplace_back(Case{fields.at(0), fields.at(1), tensor_type(fields.at(2)), {}, {}});
     for (const std::string& setting : split(fields.at(3), ' ')) {
       const auto sides = split(setting, '=');
       const Ints values = integers(sides.at(1), ',');
-      next.attributes.emplace(sides[0], values.size() == 1 ? Attribute(values[0]) : Attribute(values));
+      next.attributes.emplace(sides[0],
+                              values.size() == 1 ? Attribute(values[0]) : Attribute(values));
     }
     if (fields.size() > 4) next.indices = tensor_type(fields[4]);
   }

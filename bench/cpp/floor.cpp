@@ -66,7 +66,8 @@ double median_seconds(Copy copy, int threads, char* dst, const char* src, size_t
         copy(dst + first, src + first, lines * (i + 1) / threads * kLine - first);
       }
     }
-    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    times.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
@@ -81,8 +82,8 @@ double copy_floor(size_t bytes) {
   // One thread last, so that OpenMP's have stopped spinning when this returns.
   for (const int threads : {omp_get_num_procs(), 1}) {
     for (const Copy copy : kMeans) {
-      best = std::min(best, median_seconds(copy, threads, dst.get(), src.get(),
-                                           (bytes + kLine - 1) / kLine));
+      best = std::min(
+          best, median_seconds(copy, threads, dst.get(), src.get(), (bytes + kLine - 1) / kLine));
     }
   }
   return best;

@@ -35,7 +35,8 @@ void time_case(benchmark::State& state, const Case& timed) {
   if (bytes < 4096) return;
   static std::map<const Case*, double> floors;
   if (!floors.contains(&timed)) floors[&timed] = copy_floor(bytes);
-  state.counters["floor"] = elapsed.count() / static_cast<double>(state.iterations()) / floors[&timed];
+  state.counters["floor"] =
+      elapsed.count() / static_cast<double>(state.iterations()) / floors[&timed];
 }
 
 }  // namespace

@@ -41,7 +41,8 @@ void report(const char* name, const std::function<void()>& copy) {
       idle_seconds += static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
       const auto start = steady_clock::now();
       copy();
-      times.push_back(std::chrono::duration<double, std::micro>(steady_clock::now() - start).count());
+      times.push_back(
+          std::chrono::duration<double, std::micro>(steady_clock::now() - start).count());
     }
     std::ranges::sort(times);
     fmt::print("  pause {} ms: {:6.1f} µs", pause, times[kCalls / 2]);

@@ -15,7 +15,9 @@ namespace {
 
 static_assert(sizeof(npy_intp) == sizeof(int64_t));
 
-PyArrayObject* array_of(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
+PyArrayObject* array_of(nb::handle object) {
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
 
 nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();
@@ -68,8 +70,8 @@ class CacheScope {
 DType opaque_dtype(PyArray_Descr* descr, std::string_view name) {
   const nb::handle key(reinterpret_cast<PyObject*>(descr));
   if (PyDataType_REFCHK(descr)) {
-    fail(ErrorCode::kType, "{} has type {}, which refers to objects, but must hold plain bytes", name,
-         nb::str(key).c_str());
+    fail(ErrorCode::kType, "{} has type {}, which refers to objects, but must hold plain bytes",
+         name, nb::str(key).c_str());
   }
   const auto known = nb::borrow<nb::dict>(labels);
   if (!known.contains(key)) known[key] = nb::str(key);
@@ -153,21 +155,15 @@ void check_out_array(nb::handle object) {
   refuse_masked(object, "out");
 }
 
-template <size_t N>
-void add_view(SmallVector<Tensor, N>& views, nb::handle array, std::string_view name) {
+Tensor view_of(nb::handle array, std::string_view name) {
   PyArrayObject* fields = array_of(array);
-  const int rank = PyArray_NDIM(fields);
-  const npy_intp* shape = PyArray_DIMS(fields);
-  const npy_intp* strides = PyArray_STRIDES(fields);
-  const auto add = [&](auto* data) {
-    views.emplace_back(data, TensorType{dtype_of(PyArray_DESCR(fields), name), {shape, shape + rank}},
-                       Strides(strides, strides + rank));
-  };
-  if (PyArray_ISWRITEABLE(fields)) return add(PyArray_DATA(fields));
-  add(static_cast<const void*>(PyArray_DATA(fields)));
+  return {PyArray_DATA(fields),
+          dtype_of(PyArray_DESCR(fields), name),
+          static_cast<size_t>(PyArray_NDIM(fields)),
+          reinterpret_cast<const int64_t*>(PyArray_DIMS(fields)),
+          reinterpret_cast<const int64_t*>(PyArray_STRIDES(fields)),
+          PyArray_ISWRITEABLE(fields)};
 }
-template void add_view(SmallVector<Tensor, 1>&, nb::handle, std::string_view);
-template void add_view(SmallVector<Tensor, 2>&, nb::handle, std::string_view);
 
 void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model) {
   PyArray_Descr* descr = PyArray_DESCR(array_of(model));
@@ -177,9 +173,9 @@ void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model)
     const int64_t bytes = byte_size(type);
     if (!cache && bytes >= static_cast<int64_t>(kSmallestCachedBlock)) cache.emplace();
     Py_INCREF(descr);
-    PyObject* array = PyArray_NewFromDescr(&PyArray_Type, descr, static_cast<int>(type.shape.size()),
-                                           reinterpret_cast<const npy_intp*>(type.shape.data()),
-                                           nullptr, nullptr, 0, nullptr);
+    PyObject* array = PyArray_NewFromDescr(
+        &PyArray_Type, descr, static_cast<int>(type.shape.size()),
+        reinterpret_cast<const npy_intp*>(type.shape.data()), nullptr, nullptr, 0, nullptr);
     if (array == nullptr) {
       PyErr_Clear();
       fail(ErrorCode::kMemory, "cannot allocate {} bytes", bytes);

@@ -21,9 +21,8 @@ nb::object as_input_array(nb::handle object, const InputSpec& spec);
 /// Throws unless `object` is an array that can stand for `out`.
 void check_out_array(nb::handle object);
 
-/// Adds a view of the array's memory. The array must outlive it.
-template <size_t N>
-void add_view(SmallVector<Tensor, N>& views, nb::handle array, std::string_view name);
+/// A view of the array's memory. The array must outlive it.
+Tensor view_of(nb::handle array, std::string_view name);
 
 /// New arrays of the element type of `model`. The large ones come from the cache.
 void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model);

@@ -37,7 +37,8 @@ Attribute attribute_from(nb::handle object, const AttributeSpec& spec) {
     return std::string_view(text, length);
   }
   // An array of rank 0 has no length, and is an integer.
-  const Py_ssize_t length = PySequence_Check(object.ptr()) != 0 ? PySequence_Size(object.ptr()) : -1;
+  const Py_ssize_t length =
+      PySequence_Check(object.ptr()) != 0 ? PySequence_Size(object.ptr()) : -1;
   if (length < 0) {
     PyErr_Clear();
     return integer_from(object, object, spec);

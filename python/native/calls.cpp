@@ -23,13 +23,17 @@ class Converted {
            inputs + op.attributes.size() + 1);
     }
     for (size_t i = 0; i < op.attributes.size(); ++i) {
-      attributes_.emplace_back(attribute_from(arguments[inputs + i], op.attributes[i]));
+      attributes_.emplace_result(
+          [&] { return attribute_from(arguments[inputs + i], op.attributes[i]); });
     }
-    for (size_t i = 0; i < inputs; ++i) arrays_.emplace_back(as_input_array(arguments[i], op.inputs[i]));
+    for (size_t i = 0; i < inputs; ++i)
+      arrays_.emplace_back(as_input_array(arguments[i], op.inputs[i]));
     has_out_ = arguments.back() != Py_None;
     if (has_out_) take_out(arguments.back());
     // Views come last: converting an argument can run Python code, which could resize an array.
-    for (size_t i = 0; i < inputs; ++i) add_view(inputs_, arrays_[i], op.inputs[i].name);
+    for (size_t i = 0; i < inputs; ++i) {
+      inputs_.emplace_result([&] { return view_of(arrays_[i], op.inputs[i].name); });
+    }
     for (const Tensor& input : inputs_) addresses_.push_back(&input);
   }
 
@@ -41,7 +45,7 @@ class Converted {
       if (!has_out_) add_new_arrays(results_, call.result_types(), arrays_[0]);
       outputs.reserve(results_.size());
       for (const nb::object& result : results_) {
-        add_view(outputs, result, "out");
+        outputs.emplace_result([&] { return view_of(result, "out"); });
         bytes += outputs.back().size() * outputs.back().dtype().width;
       }
     });
@@ -66,7 +70,8 @@ class Converted {
     } else if (PyTuple_Check(out.ptr()) || PyList_Check(out.ptr())) {
       for (const nb::handle item : out) results_.push_back(nb::borrow(item));
     } else {
-      fail(ErrorCode::kType, "out is a {}, but must be a tuple or list with an array for each result",
+      fail(ErrorCode::kType,
+           "out is a {}, but must be a tuple or list with an array for each result",
            nb::inst_name(out).c_str());
     }
     for (const nb::object& result : results_) check_out_array(result);
@@ -104,9 +109,9 @@ PyObject* call_bound(PyObject* self, PyObject* const* arguments, Py_ssize_t coun
 }  // namespace
 
 nb::object bind(const Operator& op) {
-  static PyMethodDef method = {"run",
-                               reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_bound)),
-                               METH_FASTCALL, nullptr};
+  static PyMethodDef method = {
+      "run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_bound)), METH_FASTCALL,
+      nullptr};
   const nb::object self = nb::steal(PyCapsule_New(const_cast<Operator*>(&op), nullptr, nullptr));
   nb::object function = nb::steal(self ? PyCFunction_New(&method, self.ptr()) : nullptr);
   if (!function) throw nb::python_error();

@@ -57,7 +57,8 @@ std::vector<PartialShape> infer(const Operator& op,
       TensorType& type = types.emplace_back(TensorType{dtype_from(dtype, name), {}});
       for (const auto extent : shape) {
         if (extent < 0 && extent) {
-          fail(ErrorCode::kValue, "{} has an extent of {}, but needs 0 or more, or None", name, *extent);
+          fail(ErrorCode::kValue, "{} has an extent of {}, but needs 0 or more, or None", name,
+               *extent);
         }
         type.shape.push_back(extent.value_or(kUnknown));
       }
@@ -88,11 +89,10 @@ void define_registry(nb::module_& module) {
   module.def("explain", [](std::string_view name, const nb::tuple& arguments) {
     return explain(find_operator(name), arguments);
   });
-  module.def("infer", [](std::string_view name,
-                         const std::vector<std::pair<nb::object, PartialShape>>& inputs,
-                         const nb::tuple& attributes) {
-    return infer(find_operator(name), inputs, attributes);
-  });
+  module.def(
+      "infer",
+      [](std::string_view name, const std::vector<std::pair<nb::object, PartialShape>>& inputs,
+         const nb::tuple& attributes) { return infer(find_operator(name), inputs, attributes); });
 }
 
 void define_settings(nb::module_& module) {
@@ -121,7 +121,8 @@ void define_settings(nb::module_& module) {
       "supported_instruction_sets",
       [] {
         std::vector<std::string_view> names;
-        for (const InstructionSet set : supported_instruction_sets()) names.push_back(to_string(set));
+        for (const InstructionSet set : supported_instruction_sets())
+          names.push_back(to_string(set));
         return names;
       },
       "The instruction sets that this processor runs, best first.");

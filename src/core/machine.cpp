@@ -44,7 +44,8 @@ std::optional<int> cpu_quota(const std::string& root) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }
-    const std::string mount = root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    const std::string mount =
+        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
     // Up to the mount itself, which is the group where a container sees only its own.
     for (size_t end = path.size(); end != std::string::npos;) {
       if (const auto quota = quota_in(mount + path.substr(0, end))) {

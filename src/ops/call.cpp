@@ -77,9 +77,11 @@ void Call::check_out(std::span<const Tensor> out) const {
       fail(ErrorCode::kValue, "{} has shape {}, but the result has shape {}", name(),
            to_string(out[i].shape()), to_string(wanted.shape));
     }
-    if (!out[i].writable()) fail(ErrorCode::kValue, "{} is read-only, but must be writable", name());
+    if (!out[i].writable())
+      fail(ErrorCode::kValue, "{} is read-only, but must be writable", name());
     if (overlaps_itself(out[i])) {
-      fail(ErrorCode::kValue, "{} overlaps itself, but each element needs bytes of its own", name());
+      fail(ErrorCode::kValue, "{} overlaps itself, but each element needs bytes of its own",
+           name());
     }
   }
   if (any_overlap(out)) {

@@ -103,8 +103,10 @@ void Plan::choose_for_affine() {
   }
   if (cols + 1 < axes.size() && (nearest == cols || width >= kCacheLine)) nearest = cols + 1;
 
-  const bool long_rows = axes[cols].extent * width >= kCacheLine;
-  const bool vector_rows = long_rows && (nearest != cols ? is_lane(width) : is_dense(axes[cols], width));
+  const int64_t row_bytes = axes[cols].extent * width;
+  const bool vector_rows = nearest != cols ? is_lane(width) && row_bytes >= kCacheLine
+                                           : is_dense(axes[cols], width) &&
+                                                 row_bytes > (is_lane(width) ? 32 : kCacheLine);
   if (!vector_rows && try_pattern()) return;
   if (nearest != cols && width < 4 * kCacheLine && axes[cols].extent > 4) {
     return choose_transposing(nearest, cols);
@@ -147,8 +149,8 @@ void Plan::choose_for_mirror() {
     return cut_tiles(Tiling::kRows);
   }
   job_.cols = take_innermost();
-  job_.rows = take_axis(std::ranges::find(move_.axes, Role::kMirrored, &Axis::role) -
-                        move_.axes.begin());
+  job_.rows =
+      take_axis(std::ranges::find(move_.axes, Role::kMirrored, &Axis::role) - move_.axes.begin());
   scalar_ = true;
   kernel_ = cpu::mirror_columns_kernel(context_.set, job_);
   cut_tiles(job_.width < kCacheLine && reads_values(job_.cols) ? Tiling::kColumns : Tiling::kRows);
@@ -175,7 +177,6 @@ void Plan::choose_for_lookup() {
 /// Folds the small innermost axes into a list of source offsets, which each row repeats.
 bool Plan::try_pattern() {
   constexpr int64_t kWidestElement = 32;
-  constexpr int64_t kLongestRow = 512;
   // Working the pattern out takes a microsecond or two.
   constexpr int64_t kFewestElements = 2048;
 
@@ -187,7 +188,8 @@ bool Plan::try_pattern() {
   const auto continues_row = [&](const Axis& axis) {
     return axis.role == Role::kAffine && axis.dst_stride == count * width;
   };
-  for (; rows > 0 && continues_row(axes[rows]) && count * axes[rows].extent * width <= kLongestRow;
+  for (; rows > 0 && continues_row(axes[rows]) &&
+         count * axes[rows].extent * width <= cpu::kLongestPatternGroup;
        --rows) {
     count *= axes[rows].extent;
   }
@@ -201,7 +203,8 @@ bool Plan::try_pattern() {
   for (int64_t element = 0; element < count; ++element) {
     int64_t src = 0;
     int64_t value = 0;
-    for (int64_t rest = element, axis = std::ssize(axes) - 1; rest > 0; rest /= axes[axis--].extent) {
+    for (int64_t rest = element, axis = std::ssize(axes) - 1; rest > 0;
+         rest /= axes[axis--].extent) {
       src += rest % axes[axis].extent * axes[axis].src_stride;
       value += rest % axes[axis].extent * axes[axis].value_stride;
     }

@@ -18,7 +18,8 @@ void execute(Work& work, Destination destination, std::string* explanation) {
   for (const Check& check : work.checks) {
     const bool deferred = check.repeated_by_moves && destination == Destination::kNew && bytes > 0;
     if (explanation != nullptr) {
-      context.explain(fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
+      context.explain(
+          fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
     } else if (!deferred) {
       run_check(check, context);
     }

@@ -29,7 +29,8 @@ Axis sort_by_destination(Move& move) {
     } else {
       if (axis.dst_stride < 0 && axis.role == Role::kAffine) flip(move, axis);
       size_t place = kept++;
-      for (; place > 0 && std::abs(axes[place - 1].dst_stride) < std::abs(axis.dst_stride); --place) {
+      for (; place > 0 && std::abs(axes[place - 1].dst_stride) < std::abs(axis.dst_stride);
+           --place) {
         axes[place] = axes[place - 1];
       }
       axes[place] = axis;

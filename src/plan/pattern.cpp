@@ -15,10 +15,11 @@ namespace {
 
 constexpr int64_t kServed = std::numeric_limits<int64_t>::max();
 
-/// Rows that fill whole vectors where that takes few, and else enough to waste little of the last.
+/// As few rows as waste little of their last vector: a single vector's tables stay in registers.
 int64_t rows_in_group(int64_t row_bytes, int64_t vector) {
-  const int64_t common = std::gcd(row_bytes, vector);
-  return row_bytes / common <= 16 ? vector / common : std::max<int64_t>(1, 8 * vector / row_bytes);
+  int64_t rows = std::max<int64_t>(vector / row_bytes, 1);
+  while (3 * rows * row_bytes < 2 * round_up(rows * row_bytes, vector)) ++rows;
+  return rows;
 }
 
 /// The source offset of each byte of a group, in whole vectors.

@@ -31,8 +31,8 @@ class Plan {
 
  private:
   enum class Tiling : uint8_t {
-    kRows,     ///< Whole rows, in the destination's order.
-    kBlocks,   ///< Near squares: the source runs along one axis and the destination along the other.
+    kRows,    ///< Whole rows, in the destination's order.
+    kBlocks,  ///< Near squares: the source runs along one axis and the destination along the other.
     kColumns,  ///< Tall bands: the kernel reads or works out something once for all rows.
   };
 

@@ -87,30 +87,39 @@ void Plan::cut_tiles(Tiling tiling) {
   tile_cols_ = cols.extent;
   tile_width_ = width > 2 * kTaskBytes ? kTaskBytes : width;
   // An element that is copied by itself costs as much as 16 bytes of a vector copy.
-  threads_ = context_.threads_for(blocks * block_elements * std::max<int64_t>(width, scalar_ ? 16 : 1));
+  threads_ =
+      context_.threads_for(blocks * block_elements * std::max<int64_t>(width, scalar_ ? 16 : 1));
   tiles_ = blocks;
   if (block_elements * width <= 4 * kKiB && !context_.stream) return;
 
   if (tiling == Tiling::kBlocks) {
-    // Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest cache.
-    tile_rows_ = fit(rows.extent, width, std::max<int64_t>(scalar_ ? 256 : kKiB, 16 * width), 16);
-    tile_cols_ = fit(cols.extent, tile_rows_ * width, std::max(kTaskBytes, scalar_ ? 0 : 512 * tile_rows_));
+    // Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest
+    // cache.
+    tile_rows_ = fit(rows.extent, width,
+                     std::max<int64_t>(scalar_ ? 256 : cpu::kMostTransposedRows,
+                                       (width >= 256 ? 3 : 16) * width),
+                     16);
+    tile_cols_ =
+        fit(cols.extent, tile_rows_ * width, std::max(kTaskBytes, scalar_ ? 0 : 512 * tile_rows_));
   } else if (tiling == Tiling::kColumns) {
     const bool mirrored = rows.role == Axis::Role::kMirrored;
-    tile_cols_ = fit(cols.extent, width, mirrored ? 256 : 16 * kKiB, 16);
+    tile_cols_ =
+        fit(cols.extent, width,
+            mirrored ? std::max<int64_t>(256, 8 * kTaskBytes / rows.extent) : 16 * kKiB, 16);
     tile_rows_ = fit(rows.extent, tile_cols_ * width, (mirrored ? 8 : 2) * kTaskBytes, 1);
   } else {
     buffered_ = context_.stream && !job_.stream && cols.dst_stride == width &&
                 (rows.dst_stride == cols.extent * width || cols.extent * width >= kKiB);
     // Reading and streaming take turns, and overlap only while the turns are short.
-    const int64_t bytes = !buffered_                       ? kTaskBytes
+    const int64_t bytes = !buffered_                        ? kTaskBytes
                           : move_.map == Move::Map::kLookup ? kStreamBufferBytes
                                                             : 4 * kKiB;
     tile_cols_ = fit(cols.extent, width, bytes);
-    const bool one_row = tile_cols_ < cols.extent || (buffered_ && rows.dst_stride != tile_cols_ * width);
-    tile_rows_ = one_row ? 1
-                         : fit(rows.extent, tile_cols_ * width, bytes,
-                               pattern_ ? pattern_->group_rows : 1);
+    const bool one_row =
+        tile_cols_ < cols.extent || (buffered_ && rows.dst_stride != tile_cols_ * width);
+    tile_rows_ =
+        one_row ? 1
+                : fit(rows.extent, tile_cols_ * width, bytes, pattern_ ? pattern_->group_rows : 1);
   }
   tiles_ *= ceil_div(rows.extent, tile_rows_) * ceil_div(cols.extent, tile_cols_) *
             ceil_div(width, tile_width_);
@@ -125,7 +134,8 @@ bool Plan::run_tiles(int64_t first, int64_t end) const {
   int64_t col = take_digit(rest, ceil_div(cols.extent, tile_cols_)) * tile_cols_;
   int64_t row = take_digit(rest, ceil_div(rows.extent, tile_rows_)) * tile_rows_;
   Ints position(outer.size(), 0);
-  for (size_t axis = outer.size(); axis-- > 0;) position[axis] = take_digit(rest, outer[axis].extent);
+  for (size_t axis = outer.size(); axis-- > 0;)
+    position[axis] = take_digit(rest, outer[axis].extent);
 
   StreamBuffer buffer(context_.set);
   bool valid = true;
@@ -157,7 +167,8 @@ bool Plan::run_tiles(int64_t first, int64_t end) const {
 
     if (wraps(byte, tile_width_, job_.width) && wraps(col, tile_cols_, cols.extent) &&
         wraps(row, tile_rows_, rows.extent)) {
-      for (size_t axis = outer.size(); axis-- > 0 && wraps(position[axis], 1, outer[axis].extent);) {
+      for (size_t axis = outer.size();
+           axis-- > 0 && wraps(position[axis], 1, outer[axis].extent);) {
       }
     }
   }
@@ -171,7 +182,7 @@ bool Plan::run_tiles(int64_t first, int64_t end) const {
 bool Plan::run() const {
   if (threads_ == 1) return run_tiles(0, tiles_) && values_valid_;
   // Enough tasks to even out the threads, and few enough that each is a long sequential run.
-  const int64_t tasks = std::min<int64_t>(tiles_, int64_t{32} * threads_);
+  const int64_t tasks = std::min<int64_t>(tiles_, int64_t{16} * threads_);
   std::atomic<bool> valid = values_valid_;
   parallel_for(tasks, threads_, [&](int64_t task) {
     if (!run_tiles(tiles_ * task / tasks, tiles_ * (task + 1) / tasks)) valid = false;

@@ -30,10 +30,10 @@ std::unique_ptr<TransposedRoute> TransposedRoute::find(const Move& move) {
   size_t across = last - 1;
   if (move.map == Move::Map::kMirror) {
     along = std::ranges::find(axes, Axis::Role::kMirrored, &Axis::role) - axes.begin();
-    across = along != last ? last
-                           : std::ranges::find(axes, width, &Axis::src_stride) - axes.begin();
+    across =
+        along != last ? last : std::ranges::find(axes, width, &Axis::src_stride) - axes.begin();
     if (across > last || across == along) return nullptr;
-  } else if (width > 2 || axes[across].value_stride != 0 || axes[along].src_stride != 0 ||
+  } else if (width > 1 || axes[across].value_stride != 0 || axes[along].src_stride != 0 ||
              move.lookup.stride != width || move.lookup.extent > 2 * axes[along].extent) {
     return nullptr;
   }
@@ -65,10 +65,9 @@ bool TransposedRoute::run(const Context& context) const {
   Ints extents(move_.axes.size(), 1);
   extents[along_] = move_.axes[along_].extent;
   extents[across_] = band_;
-  return for_each_box(move_, extents, 4 * move_.size() * move_.width, context,
-                      [&](Move& band, const Context& inner) {
-                        return run_band(band, inner, context.stream);
-                      });
+  return for_each_box(
+      move_, extents, 4 * move_.size() * move_.width, context,
+      [&](Move& band, const Context& inner) { return run_band(band, inner, context.stream); });
 }
 
 bool TransposedRoute::run_band(const Move& band, const Context& context, bool stream) const {
@@ -103,7 +102,9 @@ bool TransposedRoute::run_band(const Move& band, const Context& context, bool st
   middle.dst = result;
   middle.axes[0].dst_stride = along_stride_;
   middle.axes[1].dst_stride = across_stride_;
-  const bool valid = run_move(middle, context);
+  Context in_cache = context;
+  in_cache.prefetch = false;
+  const bool valid = run_move(middle, in_cache);
   copy(band.dst, result, {along.extent, along.dst_stride, along_stride_},
        {across.extent, across.dst_stride, across_stride_}, last_step);
   return valid;

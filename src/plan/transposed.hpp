@@ -11,7 +11,7 @@ namespace restride {
 /// Some moves of narrow elements cannot use vectors as they lie, and can once transposed:
 ///
 /// - lengths that differ from column to column: each column becomes a row to mirror;
-/// - the same indices in every row: each column becomes one wide element to gather.
+/// - the same indices in every row of bytes: each column becomes one wide element to gather.
 ///
 /// So a band is transposed into scratch, moved there, and transposed back. The three steps are
 /// ordinary moves, and together still faster than copying element by element.

@@ -71,12 +71,14 @@ TEST(GatherCall, TakesHugeUnsignedIndicesAtTheirValue) {
   const Tensor x = Tensor::of({10, 11, 12, 13, 14, 15, 16});
   const std::vector<uint64_t> huge(32, UINT64_MAX);
   const Tensor indices = Tensor::view(huge.data(), {32});
-  EXPECT_THAT([&] { gather(x, indices); },
-              fails_with(ErrorCode::kIndex,
-                         "gather: indices[0] is 18446744073709551615, but axis 0 of x has 7 entries: "
-                         "an index must be from -7 to 6"));
+  EXPECT_THAT(
+      [&] { gather(x, indices); },
+      fails_with(ErrorCode::kIndex,
+                 "gather: indices[0] is 18446744073709551615, but axis 0 of x has 7 entries: "
+                 "an index must be from -7 to 6"));
   EXPECT_THAT(values_of<int>(gather(x, indices, 0, 0, "clip")), ::testing::Each(16));
-  EXPECT_THAT(values_of<int>(gather(x, indices, 0, 0, "wrap")), ::testing::Each(10 + UINT64_MAX % 7));
+  EXPECT_THAT(values_of<int>(gather(x, indices, 0, 0, "wrap")),
+              ::testing::Each(10 + UINT64_MAX % 7));
 }
 
 }  // namespace

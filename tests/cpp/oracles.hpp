@@ -11,7 +11,8 @@ namespace restride::test {
 inline TensorType random_type(Random& random, int64_t lowest_rank) {
   const DType type = random.data_type();
   const int64_t bytes = random.choose<int64_t>({100, 3'000, 20'000, 20'000, 100'000, 600'000});
-  const int64_t rank = std::max(lowest_rank, random.choose<int64_t>({0, 1, 2, 2, 2, 3, 3, 4, 5, 8}));
+  const int64_t rank =
+      std::max(lowest_rank, random.choose<int64_t>({0, 1, 2, 2, 2, 3, 3, 4, 5, 8}));
   return {type, random.shape(rank, std::min<int64_t>(bytes / type.width, 150'000))};
 }
 

@@ -10,7 +10,8 @@ struct Case {
       : x(guarded_view(random, random_type(random, 2), in_place)),
         seq(random.between(0, rank() - 1)),
         batch((seq + random.between(1, rank() - 1)) % rank()),
-        lengths(random_integers(random, random.integer_type(), {x.shape()[batch]}, 0, x.shape()[seq])),
+        lengths(
+            random_integers(random, random.integer_type(), {x.shape()[batch]}, 0, x.shape()[seq])),
         expected(reversed_sequences(x, lengths, seq, batch)) {}
 
   int64_t rank() const { return std::ssize(x.shape()); }
@@ -44,10 +45,11 @@ TEST_P(ReverseSequence, FindsOneBadLength) {
   repeat(200, [](Random& random) {
     const Case c(random, true);
     if (c.x.shape()[c.batch] == 0) return;
-    const Tensor lengths = random_integers(random, kInt64, c.lengths.shape(), 0, c.x.shape()[c.seq]);
+    const Tensor lengths =
+        random_integers(random, kInt64, c.lengths.shape(), 0, c.x.shape()[c.seq]);
     const int64_t bad = random.choose<int64_t>({-1, c.x.shape()[c.seq] + 1, INT64_MAX, INT64_MIN});
-    std::memcpy(const_cast<Byte*>(element_at(lengths, {random.between(0, lengths.size() - 1)})), &bad,
-                sizeof(bad));
+    std::memcpy(const_cast<Byte*>(element_at(lengths, {random.between(0, lengths.size() - 1)})),
+                &bad, sizeof(bad));
     const auto before = bytes_of(c.x);
     EXPECT_THROW(reverse_sequence(c.x, lengths, c.seq, c.batch), Error);
     EXPECT_THROW(reverse_sequence(c.x, lengths, c.seq, c.batch, c.x), Error);
@@ -63,9 +65,12 @@ TEST(ReverseSequenceCall, TimeFirst) {
 
 TEST(ReverseSequenceCall, NamesTheBadLength) {
   const Tensor x({kFloat32, {3, 7}});
-  EXPECT_THAT([&] { reverse_sequence(x, Tensor::of({1, 2, 9}), 1); },
-              fails_with(ErrorCode::kValue,
-                         "reverse_sequence: lengths[2] is 9, but axis 1 of x has 7 steps"));
+  EXPECT_THAT(
+      [&] {
+        reverse_sequence(x, Tensor::of({1, 2, 9}), 1);
+      },
+      fails_with(ErrorCode::kValue,
+                 "reverse_sequence: lengths[2] is 9, but axis 1 of x has 7 steps"));
 }
 
 }  // namespace

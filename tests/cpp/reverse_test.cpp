@@ -39,9 +39,12 @@ TEST(ReverseCall, TakesOneAxisSeveralOrNone) {
 
 TEST(ReverseCall, RefusesBadAxes) {
   const Tensor x({kFloat32, {2, 3}});
-  EXPECT_THAT([&] { reverse(x, {1, -1}); },
-              fails_with(ErrorCode::kValue,
-                         "reverse: axis is (1, -1), which names axis 1 twice: each may appear once"));
+  EXPECT_THAT(
+      [&] {
+        reverse(x, {1, -1});
+      },
+      fails_with(ErrorCode::kValue,
+                 "reverse: axis is (1, -1), which names axis 1 twice: each may appear once"));
   EXPECT_THAT([&] { reverse(x, 2); },
               fails_with(ErrorCode::kValue,
                          "reverse: axis is 2, but x has rank 2: an axis must be from -2 to 1"));

@@ -68,7 +68,8 @@ Tensor guarded(Random& random, const TensorType& type, Strides strides) {
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t usable = (reach.bytes + page - 1) / page * page;
   const size_t mapped = usable + 2 * page;
-  auto* base = static_cast<Byte*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* base =
+      static_cast<Byte*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   const std::shared_ptr<void> owner(base, [mapped](void* start) { munmap(start, mapped); });
   mprotect(base + page, usable, PROT_READ | PROT_WRITE);
   std::generate_n(reinterpret_cast<uint64_t*>(base + page), usable / 8, std::ref(random.engine()));
@@ -94,7 +95,8 @@ Tensor guarded_view(Random& random, const TensorType& type, bool to_be_written) 
 }
 
 Tensor random_integers(Random& random, DType type, const Shape& shape, int64_t low, int64_t high) {
-  const int64_t bits = std::min<int64_t>(8 * type.width, 62) - (type.kind == DType::Kind::kInt ? 1 : 0);
+  const int64_t bits =
+      std::min<int64_t>(8 * type.width, 62) - (type.kind == DType::Kind::kInt ? 1 : 0);
   low = std::max(low, type.kind == DType::Kind::kInt ? -(int64_t{1} << bits) : 0);
   high = std::min(high, (int64_t{1} << bits) - 1);
   Tensor tensor = guarded_view(random, {type, shape});
@@ -134,7 +136,8 @@ int64_t integer_at(const Tensor& tensor, const Ints& position) {
   int64_t value = 0;
   for (int64_t i = 0; i < type.width; ++i) {
     const Byte next = element[type.byte_swapped ? i : type.width - 1 - i];
-    value = i == 0 && type.kind == DType::Kind::kInt && next >= 128 ? next - 256 : value * 256 + next;
+    value =
+        i == 0 && type.kind == DType::Kind::kInt && next >= 128 ? next - 256 : value * 256 + next;
   }
   return value;
 }

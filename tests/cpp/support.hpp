@@ -70,8 +70,9 @@ std::vector<T> values_of(const Tensor& tensor) {
 
 /// Matches a callable that throws an `Error` of this code and message.
 inline auto fails_with(ErrorCode code, const std::string& message) {
-  return ::testing::Throws<Error>(::testing::AllOf(
-      ::testing::Property(&Error::code, code), ::testing::Property(&Error::what, ::testing::StrEq(message))));
+  return ::testing::Throws<Error>(
+      ::testing::AllOf(::testing::Property(&Error::code, code),
+                       ::testing::Property(&Error::what, ::testing::StrEq(message))));
 }
 
 /// Runs each test on every instruction set, and puts the settings back afterwards.
@@ -80,8 +81,8 @@ class OnEveryInstructionSet : public ::testing::TestWithParam<InstructionSet> {
   void SetUp() override { set_instruction_set(to_string(GetParam())); }
   void TearDown() override;
 
-  /// Runs `trial` on `count` seeds, each with its own threads and streaming, up to the first failure.
-  /// `RESTRIDE_TEST_SCALE` multiplies the count.
+  /// Runs `trial` on `count` seeds, each with its own threads and streaming, up to the first
+  /// failure. `RESTRIDE_TEST_SCALE` multiplies the count.
   static void repeat(int64_t count, const std::function<void(Random&)>& trial);
 
  private:
@@ -90,9 +91,9 @@ class OnEveryInstructionSet : public ::testing::TestWithParam<InstructionSet> {
   int64_t threshold_ = streaming_threshold();
 };
 
-#define RESTRIDE_ON_EVERY_INSTRUCTION_SET(Suite)                                            \
-  using Suite = OnEveryInstructionSet;                                                      \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(supported_instruction_sets()),    \
+#define RESTRIDE_ON_EVERY_INSTRUCTION_SET(Suite)                                         \
+  using Suite = OnEveryInstructionSet;                                                   \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(supported_instruction_sets()), \
                            [](const auto& each) { return std::string(to_string(each.param)); })
 
 /// Runs the operator into new results and into guarded views, whose gaps must stay as they were.

@@ -21,8 +21,11 @@ TEST(UnpackCall, GivesScalarsOfAVector) {
   ASSERT_EQ(parts.size(), 3);
   EXPECT_EQ(parts[2].rank(), 0);
   EXPECT_THAT(values_of<int>(parts[2]), ElementsAre(9));
-  EXPECT_THAT([] { unpack(Tensor::of({7, 8, 9}), 0, 2); },
-              fails_with(ErrorCode::kValue, "unpack: num is 2, but axis 0 of x has 3 entries"));
+  EXPECT_THAT(
+      [] {
+        unpack(Tensor::of({7, 8, 9}), 0, 2);
+      },
+      fails_with(ErrorCode::kValue, "unpack: num is 2, but axis 0 of x has 3 entries"));
 }
 
 }  // namespace

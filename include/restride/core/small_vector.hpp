@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
@@ -68,8 +69,14 @@ class SmallVector {
   /// The arguments must not refer to an item of this vector.
   template <class... Args>
   T& emplace_back(Args&&... args) {
-    reserve(size_ + 1);
-    T* item = new (end()) T(std::forward<Args>(args)...);
+    return emplace_result([&] { return T(std::forward<Args>(args)...); });
+  }
+  /// Adds what `make()` returns, without moving it.
+  template <class Make>
+  T& emplace_result(const Make& make) {
+    if (size_ == capacity_) [[unlikely]]
+      grow(size() + 1);
+    T* item = new (end()) T(make());
     ++size_;
     return *item;
   }
@@ -110,12 +117,13 @@ class SmallVector {
   }
 
   [[gnu::noinline]] void grow(size_t count) {
-    const size_t capacity = std::max(count, 2 * capacity_);
+    const size_t capacity = std::max(count, size_t{2} * capacity_);
+    if (capacity > UINT32_MAX) throw std::bad_alloc();
     T* items = std::allocator<T>().allocate(capacity);
     std::uninitialized_move(begin(), end(), items);
     release();
     data_ = items;
-    capacity_ = capacity;
+    capacity_ = static_cast<uint32_t>(capacity);
   }
 
   void take(SmallVector& other) noexcept {
@@ -130,8 +138,9 @@ class SmallVector {
   }
 
   T* data_ = inline_items();
-  size_t size_ = 0;
-  size_t capacity_ = N;
+  // Not 64 bits wide, or the compiler would have to read them again after each store of an int64.
+  uint32_t size_ = 0;
+  uint32_t capacity_ = N;
   alignas(T) unsigned char storage_[sizeof(T[N])];
 };
 

@@ -34,6 +34,16 @@ class Tensor {
     check_layout();
   }
 
+  /// The same from arrays, as other libraries describe their tensors.
+  Tensor(void* data, DType dtype, size_t rank, const int64_t* shape, const int64_t* strides,
+         bool writable)
+      : type_{dtype, {shape, shape + rank}},
+        strides_(strides, strides + rank),
+        data_(static_cast<Byte*>(data)),
+        writable_(writable) {
+    check_layout();
+  }
+
   /// A view whose element type is `T`'s.
   template <class T>
   static Tensor view(T* data, Shape shape, Strides strides = {}) {

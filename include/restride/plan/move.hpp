@@ -15,8 +15,9 @@ namespace restride {
 ///
 ///     dst[sum of p * dst_stride] = src[sum of p * src_stride]
 ///
-/// With `Map::kMirror`, one axis reads mirrored within the length `values[sum of p * value_stride]`.
-/// With `Map::kLookup`, that value is an index, and adds `index * lookup.stride` to the source.
+/// With `Map::kMirror`, one axis reads mirrored within the length `values[sum of p *
+/// value_stride]`. With `Map::kLookup`, that value is an index, and adds `index * lookup.stride` to
+/// the source.
 struct Move {
   enum class Map : uint8_t { kAffine, kMirror, kLookup };
 

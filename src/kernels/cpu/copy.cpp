@@ -13,13 +13,43 @@ namespace restride::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class Run>
+HWY_INLINE void copy_each_row(const Job& job, const Tile& tile) {
+  const Axis cols = job.cols;
+  const int64_t ahead = Ahead(job).of_run(cols.src_stride);
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    Run::copy(dst_row(job, tile, row), cols.dst_stride, tile.src + row * job.rows.src_stride,
+              cols.src_stride, tile.cols, tile.width, ahead);
+  }
+}
+
+template <class Run>
 struct Copy {
   static bool run(const Job& job, const Tile& tile) {
-    const Axis cols = job.cols;
-    const int64_t ahead = Ahead(job).of_run(cols.src_stride);
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      Run::copy(dst_row(job, tile, row), cols.dst_stride, tile.src + row * job.rows.src_stride,
-                cols.src_stride, tile.cols, tile.width, ahead);
+    copy_each_row<Run>(job, tile);
+    return true;
+  }
+};
+
+/// Rows of one or two half lines are so short that choosing how to reverse each would dominate.
+template <int64_t kWidth>
+struct Copy<DenseRun<LaneReverser<kWidth>>> {
+  using Reverser = LaneReverser<kWidth>;
+
+  static bool run(const Job& job, const Tile& tile) {
+    constexpr int64_t kHalf = kCacheLine / 2;
+    const int64_t bytes = tile.cols * kWidth;
+    if (bytes < kHalf || bytes > kCacheLine || job.cols.src_stride > 0 ||
+        job.row_offsets != nullptr) {
+      copy_each_row<DenseRun<Reverser>>(job, tile);
+      return true;
+    }
+    const Axis rows = job.rows;
+    Byte* dst = tile.dst;
+    const Byte* src_end = tile.src + kWidth;
+    for (int64_t left = tile.rows; left > 0;
+         --left, dst += rows.dst_stride, src_end += rows.src_stride) {
+      Reverser::template reverse_vector<kHalf>(dst, src_end, 0);
+      Reverser::template reverse_vector<kHalf>(dst, src_end, bytes - kHalf);
     }
     return true;
   }

@@ -65,7 +65,8 @@ HWY_INLINE void copy_bytes(Byte* dst, const Byte* src, int64_t count) {
 }
 
 template <bool kPrefetch = false>
-HWY_INLINE void stream_bytes(Byte* dst, const Byte* src, int64_t count, const Byte* next = nullptr) {
+HWY_INLINE void stream_bytes(Byte* dst, const Byte* src, int64_t count,
+                             const Byte* next = nullptr) {
   int64_t done = std::min(count, -misalignment(dst, kCacheLine) & (kCacheLine - 1));
   if (done > 0) copy_short<kCacheLine / 2>(dst, src, done);
   for (; done + kCacheLine <= count; done += kCacheLine) {
@@ -88,6 +89,7 @@ HWY_INLINE void prefetch_element(const Byte* src, int64_t width) {
 
 template <int64_t kWidth>
 struct Exactly {
+  static constexpr int64_t width(int64_t /*given*/) { return kWidth; }
   static constexpr bool kWide = false;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t /*width*/) {
     copy_exactly<kWidth>(dst, src);
@@ -100,6 +102,7 @@ struct Exactly {
 
 template <int64_t kWidth>
 struct UpToTwice {
+  static constexpr int64_t width(int64_t given) { return given; }
   static constexpr bool kWide = false;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
     copy_both_ends<kWidth>(dst, src, width);

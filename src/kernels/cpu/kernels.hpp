@@ -28,6 +28,9 @@ struct Pattern {
   int64_t read_end = 0;
 };
 
+/// In bytes of output.
+inline constexpr int64_t kLongestPatternGroup = 512;
+
 /// In a shuffle table: this byte comes from another term.
 inline constexpr Byte kSkipByte = 0x80;
 
@@ -62,8 +65,8 @@ struct Tile {
 };
 
 inline Byte* dst_row(const Job& job, const Tile& tile, int64_t row) {
-  return tile.dst + (job.row_offsets != nullptr ? job.row_offsets[tile.row + row]
-                                                : row * job.rows.dst_stride);
+  return tile.dst +
+         (job.row_offsets != nullptr ? job.row_offsets[tile.row + row] : row * job.rows.dst_stride);
 }
 
 struct Kernel {
@@ -81,6 +84,9 @@ constexpr int64_t window_bytes(InstructionSet set) {
 
 /// From this width the kernels that copy whole elements can stream them.
 inline constexpr int64_t kStreamableWidth = 1024;
+
+/// The most rows in a tile of the transpose kernel.
+inline constexpr int64_t kMostTransposedRows = 1024;
 
 // Each function gives the variant for the job's width and strides.
 

@@ -126,15 +126,15 @@ struct MirrorColumns {
         lasts[col] = (lasts[col] - 1) * std::abs(rows.src_stride);
       }
       // Each element is copied while the one below it is fetched.
-      const bool fetch = job.prefetch && tile.width >= 16 && job.width <= kLongestPrefetchedRun;
+      const bool fetch = job.prefetch && Element::kWide && job.width <= kLongestPrefetchedRun;
       const Byte* src = tile.src - tile.row * rows.src_stride + first * cols.src_stride;
       for (int64_t row = 0; row < tile.rows; ++row) {
         for (int64_t below = 0; below <= (fetch ? 1 : 0); ++below) {
           mirrored_offsets(lasts, count, tile.row + row + below, rows.src_stride, cols.src_stride,
                            offsets + below * count);
         }
-        pick<Element>(tile.dst + row * rows.dst_stride + first * cols.dst_stride, cols.dst_stride, src,
-                      offsets, count, tile.width, fetch ? count : 0);
+        pick<Element>(tile.dst + row * rows.dst_stride + first * cols.dst_stride, cols.dst_stride,
+                      src, offsets, count, tile.width, fetch ? count : 0);
       }
     }
     return valid;

@@ -28,61 +28,92 @@ struct FollowOffsets {
   }
 };
 
+template <bool kWholeVectors>
+HWY_INLINE Vector<kVector> add_term(Vector<kVector> bytes, const Byte* src, Vector<kVector> table) {
+  return permute_into(bytes, kWholeVectors ? load(src) : load_window(src), table);
+}
+
 /// `kTerms` is 0 where the count is not a constant.
 template <int64_t kTerms, bool kWholeVectors>
 HWY_INLINE Vector<kVector> shuffle_step(const Byte* src, const int64_t* loads, const Byte* tables,
                                         int64_t terms) {
   auto bytes = hn::Zero(Bytes<kVector>());
   for (int64_t term = 0; term < (kTerms != 0 ? kTerms : terms); ++term) {
-    const Byte* window = src + loads[term];
-    bytes = permute_into(bytes, kWholeVectors ? load(window) : load_window(window),
-                         load(tables + term * kVector));
+    bytes = add_term<kWholeVectors>(bytes, src + loads[term], load(tables + term * kVector));
   }
   return bytes;
+}
+
+/// Whole groups. A group's last vector may run into the next group, which then overwrites it.
+template <int64_t kTerms, bool kWholeVectors>
+HWY_INLINE void shuffle_groups(const Pattern& pattern, int64_t groups, Byte* dst, int64_t dst_step,
+                               const Byte* src, int64_t src_step) {
+  const int64_t* loads = pattern.loads.data();
+  const Byte* tables = pattern.tables.data();
+  if constexpr (kTerms != 0) {
+    if (pattern.steps == 1) {
+      // Copies that no store can change, so that they stay in registers.
+      int64_t own_loads[kTerms];
+      Vector<kVector> own_tables[kTerms];
+      for (int64_t term = 0; term < kTerms; ++term) {
+        own_loads[term] = loads[term];
+        own_tables[term] = load(tables + term * kVector);
+      }
+#pragma GCC unroll 2
+      for (; groups > 0; --groups, dst += dst_step, src += src_step) {
+        auto bytes = hn::Zero(Bytes<kVector>());
+        for (int64_t term = 0; term < kTerms; ++term) {
+          bytes = add_term<kWholeVectors>(bytes, src + own_loads[term], own_tables[term]);
+        }
+        store(bytes, dst);
+      }
+      return;
+    }
+  }
+  const int64_t terms = kTerms != 0 ? kTerms : pattern.terms;
+  const int64_t steps = pattern.steps;
+  for (; groups > 0; --groups, dst += dst_step, src += src_step) {
+    for (int64_t step = 0; step < steps; ++step) {
+      store(shuffle_step<kTerms, kWholeVectors>(src, loads + step * terms,
+                                                tables + step * terms * kVector, terms),
+            dst + step * kVector);
+    }
+  }
 }
 
 template <int64_t kTerms, bool kWholeVectors>
 bool shuffle(const Job& job, const Tile& tile) {
   const Pattern& pattern = *job.pattern;
-  const int64_t* loads = pattern.loads.data();
-  const Byte* tables = pattern.tables.data();
-  const int64_t terms = kTerms != 0 ? kTerms : pattern.terms;
-  const int64_t steps = pattern.steps;
   const int64_t row_bytes = tile.cols * tile.width;
   const int64_t dst_step = pattern.group_rows * row_bytes;
   const int64_t src_step = pattern.group_rows * job.rows.src_stride;
+  const int64_t bytes = tile.rows * row_bytes;
   // Groups that start from `first_safe` up to `last_safe` load only bytes of the source.
   const int64_t first_safe = distance(tile.src, job.src_begin) - pattern.read_begin;
   const int64_t last_safe = distance(tile.src, job.src_end) - pattern.read_end;
+  const auto is_safe = [&](int64_t group) {
+    return group * src_step >= first_safe && group * src_step <= last_safe;
+  };
 
-  Byte* dst = tile.dst;
-  int64_t at = 0;
-  for (int64_t left = tile.rows * row_bytes; left > 0;
-       left -= dst_step, dst += dst_step, at += src_step) {
-    const Byte* src = tile.src + at;
-    if (at < first_safe || at > last_safe) {
-      Tile group = tile;
-      group.dst = dst;
-      group.src = src;
-      group.rows = std::min(left, dst_step) / row_bytes;
-      for_element<FollowOffsets>(job)(job, group);
-      continue;
+  for (int64_t group = 0; group * dst_step < bytes;) {
+    Tile rest = tile;
+    rest.dst += group * dst_step;
+    rest.src += group * src_step;
+    const int64_t left = bytes - group * dst_step;
+    int64_t count = 1;
+    if (!is_safe(group)) {
+      rest.rows = std::min(left, dst_step) / row_bytes;
+      for_element<FollowOffsets>(job)(job, rest);
+    } else if (left < pattern.steps * kVector) {
+      Byte last[kLongestPatternGroup];
+      shuffle_groups<kTerms, kWholeVectors>(pattern, 1, last, 0, rest.src, 0);
+      copy_bytes(rest.dst, last, std::min(left, dst_step));
+    } else {
+      count += (left - pattern.steps * kVector) / dst_step;
+      while (!is_safe(group + count - 1)) --count;
+      shuffle_groups<kTerms, kWholeVectors>(pattern, count, rest.dst, dst_step, rest.src, src_step);
     }
-    // A group's last vector may run into the next group, which then overwrites it.
-    const int64_t whole_steps = std::min(steps, left / kVector);
-    int64_t step = 0;
-    for (; step < whole_steps; ++step) {
-      store(shuffle_step<kTerms, kWholeVectors>(src, loads + step * terms,
-                                                tables + step * terms * kVector, terms),
-            dst + step * kVector);
-    }
-    if (step < steps && left > step * kVector) {
-      Byte last[kVector];
-      store(shuffle_step<kTerms, kWholeVectors>(src, loads + step * terms,
-                                                tables + step * terms * kVector, terms),
-            last);
-      copy_short<kVector / 2>(dst + step * kVector, last, left - step * kVector);
-    }
+    group += count;
   }
   return true;
 }

@@ -75,7 +75,8 @@ struct LaneReverser {
     }
   }
 
-  static HWY_INLINE void reverse_line(Byte* dst, const Byte* src_end, int64_t offset, int64_t ahead) {
+  static HWY_INLINE void reverse_line(Byte* dst, const Byte* src_end, int64_t offset,
+                                      int64_t ahead) {
     prefetch_near(src_end - offset + ahead);
     reverse_vector<kCacheLine>(dst, src_end, offset);
   }
@@ -116,7 +117,7 @@ struct WindowReverser {
   }
 
   static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t width,
- int64_t ahead) {
+                                 int64_t ahead) {
     static constexpr auto kShuffles = make_shuffles();
     if (bytes < kWindow) {
       for (int64_t done = 0; done < bytes; done += width) {

@@ -7,9 +7,9 @@
 #define HWY_WANT_AVX3_DL
 #define HWY_BASELINE_TARGETS HWY_SSSE3
 #define HWY_DISABLED_TARGETS (~(HWY_SSSE3 | HWY_AVX2 | HWY_AVX3_DL))
-#define RESTRIDE_DISPATCH(set, function)                        \
-  ((set) == InstructionSet::kAvx512 ? N_AVX3_DL::function       \
-   : (set) == InstructionSet::kAvx2 ? N_AVX2::function          \
+#define RESTRIDE_DISPATCH(set, function)                  \
+  ((set) == InstructionSet::kAvx512 ? N_AVX3_DL::function \
+   : (set) == InstructionSet::kAvx2 ? N_AVX2::function    \
                                     : N_SSSE3::function)
 #else
 // Kernels keep vectors in arrays, so they need vectors of a fixed size, and of 16 bytes or more.

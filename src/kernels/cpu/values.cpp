@@ -71,7 +71,8 @@ HWY_INLINE int64_t resolve_ordinary(const Lookup& lookup, bool is_signed, const 
   if (static_cast<uint64_t>(lookup.extent | lookup.stride) >> 32 != 0) return 0;
   const hn::FixedTag<int64_t, kLanes> d;
   const Lanes<kVector, 4> halves;
-  const auto from_end = hn::Set(d, is_signed && lookup.mode != IndexMode::kClip ? lookup.extent : 0);
+  const auto from_end =
+      hn::Set(d, is_signed && lookup.mode != IndexMode::kClip ? lookup.extent : 0);
   const auto last = hn::Set(d, lookup.extent - 1);
   const auto stride = hn::BitCast(halves, hn::Set(d, lookup.stride));
   int64_t done = 0;
@@ -121,7 +122,8 @@ bool resolve_indices(const Job& job, const Byte* values, int64_t stride, int64_t
   const bool is_signed = type.kind == DType::Kind::kInt;
   // Scattered reads of the source keep the hardware from running ahead in the indices.
   if (job.prefetch && stride == type.width) {
-    for (int64_t i = 0; i < count * stride; i += kCacheLine) prefetch_far(values + count * stride + i);
+    for (int64_t i = 0; i < count * stride; i += kCacheLine)
+      prefetch_far(values + count * stride + i);
   }
   if (type.width != 8 || stride != 8 || type.byte_swapped) {
     widen(type, values, stride, count, offsets);

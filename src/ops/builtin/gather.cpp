@@ -12,7 +12,8 @@ size_t checked_batch_dims(int64_t given, size_t indices_rank, size_t axis) {
   }
   const size_t count = given < 0 ? given + rank : given;
   if (count > axis) {
-    fail(ErrorCode::kValue, "batch_dims is {}, but must not count past axis, which is {}", given, axis);
+    fail(ErrorCode::kValue, "batch_dims is {}, but must not count past axis, which is {}", given,
+         axis);
   }
   return count;
 }

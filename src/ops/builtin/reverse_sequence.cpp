@@ -48,12 +48,13 @@ void describe(const Arguments& call, Work& work) {
 }  // namespace
 
 Operator declare_reverse_sequence() {
-  return {.name = "reverse_sequence",
-          .summary = "Reverses the first lengths[b] steps of each batch entry b, and copies the rest.",
-          .inputs = {{"x"}, {"lengths", InputSpec::Types::kInteger}},
-          .attributes = {{"seq_axis"}, {"batch_axis", AttributeSpec::Kind::kInt, 0}},
-          .shape_function = shape_function,
-          .describe = describe};
+  return {
+      .name = "reverse_sequence",
+      .summary = "Reverses the first lengths[b] steps of each batch entry b, and copies the rest.",
+      .inputs = {{"x"}, {"lengths", InputSpec::Types::kInteger}},
+      .attributes = {{"seq_axis"}, {"batch_axis", AttributeSpec::Kind::kInt, 0}},
+      .shape_function = shape_function,
+      .describe = describe};
 }
 
 }  // namespace restride::builtin

@@ -1,0 +1,1 @@
+"""Races restride against its peers from Python, and checks every result."""

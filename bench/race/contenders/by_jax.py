@@ -1,0 +1,59 @@
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from race.cases import Array, Case
+from race.contenders import (
+    Ways,
+    leading_axes_are_batch_and_steps,
+    mirrored_positions,
+    mirrored_rows,
+)
+
+VERSION = jax.__version__
+jax.config.update("jax_enable_x64", True)
+
+
+def to_numpy(result: Any) -> Array:
+    return np.asarray(result)
+
+
+def _compiled(function: Callable[..., Any], *arrays: Array) -> Callable[[], Any]:
+    compiled, inputs = jax.jit(function), [jnp.array(array) for array in arrays]
+    if isinstance(compiled(*inputs), list):
+        return lambda: jax.block_until_ready(compiled(*inputs))
+    return lambda: compiled(*inputs).block_until_ready()
+
+
+def reverse_sequence(case: Case, *arrays: Array) -> Ways:
+    def along_axis(x: Any, lengths: Any) -> Any:
+        positions = mirrored_positions(case, jnp, lengths)().astype(jnp.int32)
+        return jnp.take_along_axis(x, positions, case.attributes["seq_axis"], "promise_in_bounds")
+
+    def by_rows(x: Any, lengths: Any) -> Any:
+        rows = mirrored_rows(case, jnp, lengths)().astype(jnp.int32)
+        return jnp.take(x.reshape(-1, *x.shape[2:]), rows, 0, mode="clip").reshape(x.shape)
+
+    yield "take_along_axis", _compiled(along_axis, *arrays)
+    if leading_axes_are_batch_and_steps(case):
+        yield "take", _compiled(by_rows, *arrays)
+
+
+def reverse(case: Case, array: Array) -> Ways:
+    yield "flip", _compiled(lambda x: jnp.flip(x, case.axes), array)
+
+
+def gather(case: Case, *arrays: Array) -> Ways:
+    batch_dims = case.attributes.get("batch_dims", 0)
+
+    def take(x: Any, indices: Any) -> Any:
+        return jnp.take(x, indices, case.axes[0] - batch_dims, mode="clip")
+
+    yield "take", _compiled(jax.vmap(take) if batch_dims else take, *arrays)
+
+
+def unpack(case: Case, array: Array) -> Ways:
+    yield "unstack", _compiled(lambda x: list(jnp.unstack(x, axis=case.axes[0])), array)

@@ -1,0 +1,63 @@
+import numpy as np
+
+from race.cases import Array, Case
+from race.contenders import (
+    Ways,
+    leading_axes_are_batch_and_steps,
+    mirrored_positions,
+    mirrored_rows,
+)
+
+VERSION = np.__version__
+
+
+def to_numpy(result: Array) -> Array:
+    return result
+
+
+def reverse_sequence(case: Case, x: Array, lengths: Array) -> Ways:
+    seq, batch = case.attributes["seq_axis"], case.attributes["batch_axis"]
+
+    def by_slices() -> Array:
+        result = np.empty_like(x)
+        sources, targets = (np.moveaxis(each, (batch, seq), (0, 1)) for each in (x, result))
+        for source, target, length in zip(sources, targets, lengths.tolist(), strict=True):
+            target[:length] = source[:length][::-1]
+            target[length:] = source[length:]
+        return result
+
+    yield "slices", by_slices
+    if leading_axes_are_batch_and_steps(case):
+        rows, flat = mirrored_rows(case, np, lengths), x.reshape(-1, *x.shape[2:])
+        yield "take", lambda: flat.take(rows(), 0).reshape(x.shape)
+    else:
+        positions = mirrored_positions(case, np, lengths)
+        yield "take_along_axis", lambda: np.take_along_axis(x, positions(), seq)
+
+
+def reverse(case: Case, x: Array) -> Ways:
+    backwards = tuple(slice(None, None, -1 if i in case.axes else 1) for i in range(x.ndim))
+    yield "copy", lambda: x[backwards].copy()
+    if len(case.axes) == 1:
+        axis = case.axes[0]
+        order = np.arange(x.shape[axis])[::-1].copy()
+        yield "take", lambda: x.take(order, axis)
+
+
+def gather(case: Case, x: Array, indices: Array) -> Ways:
+    axis = case.axes[0]
+    if case.attributes.get("batch_dims"):
+        entries = np.arange(len(x))[:, None]
+        yield "indexing", lambda: x[entries, indices]
+        starts, flat = entries * x.shape[1], x.reshape(-1, *x.shape[2:])
+        yield "take", lambda: flat.take(indices + starts, 0)
+        return
+    yield "take", lambda: x.take(indices, axis)
+    if axis == 0:
+        yield "indexing", lambda: x[indices]
+
+
+def unpack(case: Case, x: Array) -> Ways:
+    parts = np.moveaxis(x, case.axes[0], 0)
+    yield "copies", lambda: [part.copy() for part in parts]
+    yield "one copy", lambda: list(parts.copy())

@@ -1,0 +1,63 @@
+"""One contender's process. Reads a case from each line of input, and answers with its best time."""
+
+import importlib
+import json
+import statistics
+import sys
+import timeit
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from race.cases import Case
+
+SECONDS_PER_WAY = 0.15
+
+
+def median_seconds(call: Callable[[], Any], give_up_above: float) -> float:
+    """Repeats `call` until steady, unless it is plainly slower than another way."""
+    timer = timeit.Timer(call)
+    once = min(timer.repeat(2, 1))
+    if once > max(give_up_above, 0.001):
+        return once
+    # Short calls are timed in batches, so that the clock costs nothing.
+    batch = max(1, int(0.001 / once))
+    samples = timer.repeat(max(5, int(SECONDS_PER_WAY / once / batch)), batch)
+    return statistics.median(samples) / batch
+
+
+def is_right(contender: ModuleType, result: Any, expected: list[Any]) -> bool:
+    parts = result if isinstance(result, list | tuple) else [result]
+    arrays = [np.asarray(contender.to_numpy(part)) for part in parts]
+    return len(arrays) == len(expected) and all(
+        got.flags.c_contiguous and got.dtype == wanted.dtype and np.array_equal(got, wanted)
+        for got, wanted in zip(arrays, expected, strict=True)
+    )
+
+
+def race(contender: ModuleType, case: Case) -> dict[str, Any]:
+    best: dict[str, Any] = {}
+    if not hasattr(contender, case.op):
+        return best
+    inputs = case.make_inputs()
+    expected = case.expected(inputs)
+    for way, call in getattr(contender, case.op)(case, *inputs):
+        if not is_right(contender, call(), expected):
+            raise SystemExit(f"{contender.__name__} by {way} is wrong on: {case.line}")
+        seconds = median_seconds(call, 3 * best.get("seconds", float("inf")))
+        if seconds < best.get("seconds", float("inf")):
+            best = {"way": way, "seconds": seconds, "bytes": sum(e.nbytes for e in expected)}
+    return best
+
+
+def main() -> None:
+    contender = importlib.import_module(f"race.contenders.by_{sys.argv[1]}")
+    print(json.dumps(contender.VERSION), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(race(contender, Case.parse(line.strip()))), flush=True)
+
+
+if __name__ == "__main__":
+    main()
