@@ -5,7 +5,6 @@ project(restride VERSION 0.1.0 LANGUAGES CXX
 option(RESTRIDE_BUILD_TESTS "Build the C++ tests and examples" OFF)
 option(RESTRIDE_BUILD_BENCHMARKS "Build the C++ benchmarks" OFF)
 option(RESTRIDE_BUILD_PYTHON "Build the Python extension" OFF)
-option(RESTRIDE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 set(RESTRIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -23,8 +22,7 @@ include(cmake/dependencies.cmake)
 # What the project's own targets compile with: its private headers, its warnings and fmt.
 add_library(restride_internal INTERFACE)
 target_include_directories(restride_internal INTERFACE src)
-target_compile_options(restride_internal INTERFACE -Wall -Wextra -fno-plt
-                       $<$<BOOL:${RESTRIDE_WARNINGS_AS_ERRORS}>:-Werror>)
+target_compile_options(restride_internal INTERFACE -Wall -Wextra -fno-plt)
 target_include_directories(restride_internal SYSTEM INTERFACE ${RESTRIDE_FMT_INCLUDE_DIR})
 target_compile_definitions(restride_internal INTERFACE FMT_HEADER_ONLY)
 

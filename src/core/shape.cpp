@@ -20,8 +20,8 @@ int64_t byte_size(const TensorType& type) {
     if (extent == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(bytes, extent, &bytes)) {
-      fail(ErrorCode::kValue, "a {} tensor of shape {} would have 2^63 bytes or more",
-           type.dtype.name(), to_string(type.shape));
+      fail(ErrorCode::kValue, "shape {} of {} would take 2^63 bytes or more", to_string(type.shape),
+           type.dtype.name());
     }
   }
   return empty ? 0 : bytes;

@@ -34,9 +34,12 @@ void check_attribute(const AttributeSpec& spec, const Attribute& value) {
 }
 
 void infer_results(const Operator& op, const Signature& call, TensorTypes& results) {
-  if (call.inputs.size() != op.inputs.size() || call.attributes.size() != op.attributes.size()) {
-    fail(ErrorCode::kType, "got {} inputs and {} attributes, but takes {} and {}",
-         call.inputs.size(), call.attributes.size(), op.inputs.size(), op.attributes.size());
+  if (call.inputs.size() != op.inputs.size()) {
+    fail(ErrorCode::kType, "got {} inputs, but takes {}", call.inputs.size(), op.inputs.size());
+  }
+  if (call.attributes.size() != op.attributes.size()) {
+    fail(ErrorCode::kType, "got {} attributes, but takes {}", call.attributes.size(),
+         op.attributes.size());
   }
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     const DType type = call.input(i).dtype;

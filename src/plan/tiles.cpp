@@ -113,7 +113,7 @@ void Plan::cut_tiles(Tiling tiling) {
     // Reading and streaming take turns, and overlap only while the turns are short.
     const int64_t bytes = !buffered_                        ? kTaskBytes
                           : move_.map == Move::Map::kLookup ? kStreamBufferBytes
-                                                            : 4 * kKiB;
+                                                            : kKiB;
     tile_cols_ = fit(cols.extent, width, bytes);
     const bool one_row =
         tile_cols_ < cols.extent || (buffered_ && rows.dst_stride != tile_cols_ * width);

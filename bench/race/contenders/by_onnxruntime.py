@@ -19,7 +19,9 @@ def _session(
     op: str, arrays: list[Array], constants: list[Any], results: int = 1, **attributes: Any
 ) -> Callable[[], Any]:
     feeds = {f"input{i}": array for i, array in enumerate(arrays)}
-    weights = [numpy_helper.from_array(np.array(v), f"constant{i}") for i, v in enumerate(constants)]
+    weights = [
+        numpy_helper.from_array(np.array(v), f"constant{i}") for i, v in enumerate(constants)
+    ]
     outputs = [f"output{i}" for i in range(results)]
     graph = helper.make_graph(
         [helper.make_node(op, [*feeds, *(each.name for each in weights)], outputs, **attributes)],

@@ -42,28 +42,39 @@ template <int64_t kWidth>
 struct RowMirror<DenseRun<LaneReverser<kWidth>>> {
   using Reverser = LaneReverser<kWidth>;
 
-  template <int64_t kBytes>
-  static HWY_INLINE void mirror_short(const Job& job, const Tile& tile, const int64_t* lengths) {
+  /// Rows of more than `kCount - 1` vectors of `kBytes`, and at most `kCount`.
+  template <int64_t kBytes, int64_t kCount>
+  static void mirror_short(const Job& job, const Tile& tile, const int64_t* lengths) {
     const int64_t bytes = tile.cols * kWidth;
-    if constexpr (kBytes > 16) {
-      if (bytes < 2 * kBytes) return mirror_short<kBytes / 2>(job, tile, lengths);
-    }
     const Axis rows = job.rows;
     const int64_t ahead = Ahead(job).bytes;
     Byte* dst = tile.dst;
     const Byte* src = tile.src;
     for (const int64_t* end = lengths + tile.rows; lengths != end; ++lengths) {
       const int64_t reversed = *lengths * kWidth;
-      for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch_near(src + ahead + i);
-      for (int64_t i = 0; i + kBytes < bytes; i += kBytes) copy_exactly<kBytes>(dst + i, src + i);
-      copy_exactly<kBytes>(dst + bytes - kBytes, src + bytes - kBytes);
-      if (reversed >= kBytes) {
-        for (int64_t i = 0; i < bytes; i += kBytes) {
-          Reverser::template reverse_vector<kBytes>(dst, src + reversed,
-                                                    std::min(i, reversed - kBytes));
-        }
+      for (int64_t i = 0; i < kCount * kBytes; i += kCacheLine) prefetch_near(src + ahead + i);
+      // Loads come before stores, which they would wait for wherever the two addresses look alike.
+      constexpr int64_t kStep = std::min(kBytes, kVector);
+      constexpr int64_t kSteps = kCount * kBytes / kStep;
+      Vector<kStep> kept[kSteps];
+      Vector<kStep> turned[kSteps];
+      const int64_t last = std::max(reversed, kStep) - kStep;
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kSteps; ++i) {
+        kept[i] = load<kStep>(src + std::min(i * kStep, bytes - kStep));
+        turned[i] =
+            reverse_elements<kStep, kWidth>(load<kStep>(src + last - std::min(i * kStep, last)));
+      }
+#pragma GCC unroll 16
+      for (int64_t i = 1; i < kSteps; ++i)
+        store<kStep>(kept[i], dst + std::min(i * kStep, bytes - kStep));
+      if (reversed >= kStep) {
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < kSteps; ++i)
+          store<kStep>(turned[i], dst + std::min(i * kStep, last));
       } else {
-        Reverser::template reverse_short<kBytes / 2>(dst, src + reversed, reversed);
+        store<kStep>(kept[0], dst);
+        Reverser::template reverse_short<kStep / 2>(dst, src + reversed, reversed);
       }
       dst += rows.dst_stride;
       src += rows.src_stride;
@@ -71,11 +82,17 @@ struct RowMirror<DenseRun<LaneReverser<kWidth>>> {
   }
 
   static HWY_INLINE void mirror(const Job& job, const Tile& tile, const int64_t* lengths) {
+    // Half lines at most: these stores are unaligned, and whole lines would split nearly every
+    // time.
+    static constexpr std::array kByHalfLines = {
+        mirror_short<16, 2>, mirror_short<16, 4>, mirror_short<32, 3>, mirror_short<32, 4>,
+        mirror_short<32, 5>, mirror_short<32, 6>, mirror_short<32, 7>, mirror_short<32, 8>};
     const int64_t bytes = tile.cols * kWidth;
-    if (bytes >= 16 && bytes <= 256 && tile.cols == job.cols.extent && job.cols.src_stride > 0) {
-      return mirror_short<kVector>(job, tile, lengths);
+    if (bytes < 16 || bytes > 256 || tile.cols != job.cols.extent || job.cols.src_stride < 0) {
+      return mirror_each_row<DenseRun<Reverser>>(job, tile, lengths);
     }
-    mirror_each_row<DenseRun<Reverser>>(job, tile, lengths);
+    if (bytes > 32 && bytes <= 48) return mirror_short<16, 3>(job, tile, lengths);
+    kByHalfLines[(bytes - 1) / 32](job, tile, lengths);
   }
 };
 

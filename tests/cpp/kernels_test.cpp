@@ -1,0 +1,153 @@
+// Each kernel, by a layout that is known to choose it, on every size around its vectors' edges.
+
+#include "oracles.hpp"
+
+namespace restride::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+RESTRIDE_ON_EVERY_INSTRUCTION_SET(Kernels);
+
+constexpr int64_t kLaneWidths[] = {1, 2, 4, 8};
+
+void expect_kernel(const char* kernel, Random& random, const char* op,
+                   const std::vector<Tensor>& inputs, const NamedAttributes& attributes,
+                   const std::vector<std::vector<Byte>>& expected) {
+  if (kernel != nullptr) {
+    EXPECT_THAT(find_operator(op).explain(inputs, attributes), HasSubstr(kernel));
+  }
+  expect_results(random, op, inputs, attributes, expected);
+}
+
+void expect_reverse(const char* kernel, Random& random, const Tensor& x, const Ints& axes) {
+  expect_kernel(kernel, random, "reverse", {x}, {{"axis", axes}}, {reversed(x, axes)});
+}
+
+void expect_mirror(const char* kernel, Random& random, const Tensor& x, int64_t seq) {
+  const Tensor lengths = random_integers(random, kInt32, {x.shape()[1 - seq]}, 0, x.shape()[seq]);
+  expect_kernel(kernel, random, "reverse_sequence", {x, lengths},
+                {{"seq_axis", seq}, {"batch_axis", 1 - seq}},
+                {reversed_sequences(x, lengths, seq, 1 - seq)});
+}
+
+void expect_gather(const char* kernel, Random& random, const Tensor& x, const Tensor& indices,
+                   int64_t axis) {
+  expect_kernel(kernel, random, "gather", {x, indices}, {{"axis", axis}},
+                {gathered(x, indices, axis)});
+}
+
+Tensor dense_indices(Random& random, DType type, int64_t count, int64_t low, int64_t high) {
+  return reverse(random_integers(random, type, {count}, low, high), {},
+                 guarded(random, {type, {count}}));
+}
+
+TEST_P(Kernels, CopyEveryWidth) {
+  repeat(300, [width = 0](Random& random) mutable {
+    const TensorType type{DType::opaque(++width), {5}};
+    expect_reverse("kernel: copy", random, guarded(random, type, {2 * width}), {});
+  });
+}
+
+TEST_P(Kernels, CopyStreamsAndSlicesWideElements) {
+  Random random(1);
+  set_streaming_threshold(0);
+  for (const int64_t width : {1024, 1025, 4001, 65537, 98305, 300000}) {
+    expect_reverse("streaming stores", random, guarded(random, {DType::opaque(width), {3}}), {0});
+  }
+}
+
+TEST_P(Kernels, ReverseEveryLength) {
+  Random random(1);
+  for (const int64_t width : {1, 2, 3, 4, 5, 6, 7, 8, 12, 15, 16}) {
+    for (int64_t count = 2; count * width < 300; ++count) {
+      expect_reverse("kernel: reverse", random, guarded(random, {DType::opaque(width), {2, count}}),
+                     {1});
+    }
+  }
+}
+
+TEST_P(Kernels, MirrorRowsOfEveryLength) {
+  Random random(1);
+  for (const int64_t width : {1, 2, 3, 4, 8, 16, 24}) {
+    for (int64_t steps = 2; steps * width < 300; ++steps) {
+      expect_mirror("kernel: mirror rows", random,
+                    guarded(random, {DType::opaque(width), {20, steps}}), 1);
+    }
+  }
+}
+
+TEST_P(Kernels, MirrorColumns) {
+  Random random(1);
+  for (const int64_t width : {3, 8, 200}) {
+    expect_mirror("kernel: mirror columns", random,
+                  guarded(random, {DType::opaque(width), {11, 613}}), 0);
+  }
+  for (const int64_t width : {1, 2, 4}) {
+    const TensorType type{DType::opaque(width), {331, 997}};
+    expect_mirror("transposed", random, guarded(random, type), 0);
+    expect_mirror("transposed", random, guarded(random, type, {width, 331 * width}), 1);
+  }
+}
+
+TEST_P(Kernels, Patterns) {
+  Random random(1);
+  for (int64_t channels = 2; channels <= 16; ++channels) {
+    const Tensor image = guarded(random, {kUInt8, {1100 + channels, channels}});
+    expect_reverse("kernel: shuffle pattern", random, image, {1});
+    expect_reverse(nullptr, random, guarded(random, image.type(), {-channels, 1}), {1});
+    expect_gather("kernel: shuffle pattern", random, image,
+                  dense_indices(random, kInt64, 3, 0, channels - 1), 1);
+  }
+  const Tensor scattered = guarded(random, {kFloat64, {700, 500}});
+  expect_gather("kernel: offset pattern", random, scattered, Tensor::of({0, 100, 200, 300, 499}),
+                1);
+}
+
+TEST_P(Kernels, Gathers) {
+  Random random(1);
+  for (const int64_t width : {2, 4, 12, 64, 100, 700}) {
+    const int64_t count = (4 << 20) / width;  // Far enough to be prefetched.
+    expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {count}}),
+                  dense_indices(random, kInt32, 3001, -count, count - 1), 0);
+  }
+  for (const int64_t width : kLaneWidths) {
+    expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {7, 3000}}),
+                  dense_indices(random, kInt64, 1027, 0, 2999), 1);
+  }
+  expect_gather("kernel: gather rows", random, guarded(random, {kInt16, {50, 99}}, {198, -2}),
+                dense_indices(random, kInt8, 1100, 0, 49), 0);
+  expect_gather("transposed", random, guarded(random, {kUInt8, {211, 787}}),
+                dense_indices(random, kInt16, 790, 0, 786), 1);
+}
+
+TEST_P(Kernels, ByteTable) {
+  Random random(1);
+  for (const DType type : {kUInt8, kInt8, kInt16, kInt32, kUInt64}) {
+    for (const int64_t size : {1, 16, 17, 100, 128, 129, 256}) {
+      for (const int64_t lowest : {int64_t{0}, -size}) {
+        expect_gather("kernel: byte table", random, guarded(random, {kUInt8, {size}}),
+                      dense_indices(random, type, 1100 + size, lowest, size - 1), 0);
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, TransposeAndDeinterleave) {
+  Random random(1);
+  for (const int64_t width : kLaneWidths) {
+    for (int64_t parts = 2; parts <= 35; ++parts) {
+      for (const int64_t count : {16, 37, 64, 131}) {
+        set_streaming_threshold(random.one_in(2) ? 0 : 1 << 30);
+        const Tensor x = guarded(random, {DType::opaque(width), {count, parts}});
+        expect_kernel(parts <= 4 ? "kernel: deinterleave" : "kernel: transpose", random, "unpack",
+                      {x}, {{"axis", 1}}, unpacked(x, 1));
+      }
+    }
+    const TensorType tall{DType::opaque(width), {2003, 67}};
+    expect_reverse("kernel: transpose", random, guarded(random, tall, {width, 2003 * width}), {0});
+  }
+}
+
+}  // namespace
+}  // namespace restride::test
