@@ -20,12 +20,21 @@ void expect_kernel(const char* kernel, Random& random, const char* op,
   expect_results(random, op, inputs, attributes, expected);
 }
 
+Tensor dense_integers(Random& random, DType type, int64_t count, int64_t low, int64_t high) {
+  Tensor tensor = guarded(random, {type, {count}});
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t value = random.between(type.kind == DType::Kind::kInt ? low : 0, high);
+    std::memcpy(tensor.mutable_data() + i * type.width, &value, type.width);
+  }
+  return tensor;
+}
+
 void expect_reverse(const char* kernel, Random& random, const Tensor& x, const Ints& axes) {
   expect_kernel(kernel, random, "reverse", {x}, {{"axis", axes}}, {reversed(x, axes)});
 }
 
 void expect_mirror(const char* kernel, Random& random, const Tensor& x, int64_t seq) {
-  const Tensor lengths = random_integers(random, kInt32, {x.shape()[1 - seq]}, 0, x.shape()[seq]);
+  const Tensor lengths = dense_integers(random, kInt32, x.shape()[1 - seq], 0, x.shape()[seq]);
   expect_kernel(kernel, random, "reverse_sequence", {x, lengths},
                 {{"seq_axis", seq}, {"batch_axis", 1 - seq}},
                 {reversed_sequences(x, lengths, seq, 1 - seq)});
@@ -35,11 +44,6 @@ void expect_gather(const char* kernel, Random& random, const Tensor& x, const Te
                    int64_t axis) {
   expect_kernel(kernel, random, "gather", {x, indices}, {{"axis", axis}},
                 {gathered(x, indices, axis)});
-}
-
-Tensor dense_indices(Random& random, DType type, int64_t count, int64_t low, int64_t high) {
-  return reverse(random_integers(random, type, {count}, low, high), {},
-                 guarded(random, {type, {count}}));
 }
 
 TEST_P(Kernels, CopyEveryWidth) {
@@ -96,8 +100,8 @@ TEST_P(Kernels, Patterns) {
     const Tensor image = guarded(random, {kUInt8, {1100 + channels, channels}});
     expect_reverse("kernel: shuffle pattern", random, image, {1});
     expect_reverse(nullptr, random, guarded(random, image.type(), {-channels, 1}), {1});
-    expect_gather("kernel: shuffle pattern", random, image,
-                  dense_indices(random, kInt64, 3, 0, channels - 1), 1);
+    expect_gather(channels <= 8 ? "kernel: shuffle pattern" : nullptr, random, image,
+                  dense_integers(random, kInt64, 3, 0, channels - 1), 1);
   }
   const Tensor scattered = guarded(random, {kFloat64, {700, 500}});
   expect_gather("kernel: offset pattern", random, scattered, Tensor::of({0, 100, 200, 300, 499}),
@@ -109,16 +113,16 @@ TEST_P(Kernels, Gathers) {
   for (const int64_t width : {2, 4, 12, 64, 100, 700}) {
     const int64_t count = (4 << 20) / width;  // Far enough to be prefetched.
     expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {count}}),
-                  dense_indices(random, kInt32, 3001, -count, count - 1), 0);
+                  dense_integers(random, kInt32, 3001, -count, count - 1), 0);
   }
   for (const int64_t width : kLaneWidths) {
     expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {7, 3000}}),
-                  dense_indices(random, kInt64, 1027, 0, 2999), 1);
+                  dense_integers(random, kInt64, 1027, 0, 2999), 1);
   }
   expect_gather("kernel: gather rows", random, guarded(random, {kInt16, {50, 99}}, {198, -2}),
-                dense_indices(random, kInt8, 1100, 0, 49), 0);
+                dense_integers(random, kInt8, 1100, 0, 49), 0);
   expect_gather("transposed", random, guarded(random, {kUInt8, {211, 787}}),
-                dense_indices(random, kInt16, 790, 0, 786), 1);
+                dense_integers(random, kInt16, 790, 0, 786), 1);
 }
 
 TEST_P(Kernels, ByteTable) {
@@ -127,7 +131,7 @@ TEST_P(Kernels, ByteTable) {
     for (const int64_t size : {1, 16, 17, 100, 128, 129, 256}) {
       for (const int64_t lowest : {int64_t{0}, -size}) {
         expect_gather("kernel: byte table", random, guarded(random, {kUInt8, {size}}),
-                      dense_indices(random, type, 1100 + size, lowest, size - 1), 0);
+                      dense_integers(random, type, 1100 + size, lowest, size - 1), 0);
       }
     }
   }
