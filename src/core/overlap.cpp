@@ -125,6 +125,11 @@ bool overlap(const Tensor& a, const Tensor& b) {
   return search.solvable();
 }
 
+bool lies_within(const Byte* byte, const Tensor& tensor) {
+  const Hull hull = hull_of(tensor);
+  return distance(nullptr, byte) >= hull.begin && distance(nullptr, byte) < hull.end;
+}
+
 bool overlaps_itself(const Tensor& tensor) {
   return !has_no_bytes(tensor) &&
          overlaps_itself(tensor.shape(), tensor.strides(), tensor.dtype().width);

@@ -10,6 +10,9 @@ namespace restride {
 
 bool overlap(const Tensor& a, const Tensor& b);
 
+/// Whether `byte` lies between the lowest and the highest byte of `tensor`.
+bool lies_within(const Byte* byte, const Tensor& tensor);
+
 /// Whether two positions of `tensor` share a byte.
 bool overlaps_itself(const Tensor& tensor);
 

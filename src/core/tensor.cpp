@@ -7,14 +7,10 @@
 namespace restride {
 namespace {
 
-/// Fills `strides` for row-major order, and returns the number of elements.
-int64_t lay_out(const TensorType& type, Strides& strides) {
-  strides.resize(type.shape.size());
+/// For a shape whose size has been checked.
+int64_t product_of(const Shape& shape) {
   int64_t count = 1;
-  for (size_t axis = strides.size(); axis-- > 0;) {
-    strides[axis] = count * type.dtype.width;
-    count *= type.shape[axis];
-  }
+  for (const int64_t extent : shape) count *= extent;
   return count;
 }
 
@@ -23,15 +19,17 @@ int64_t lay_out(const TensorType& type, Strides& strides) {
 Tensor::Tensor(TensorType type) : type_(std::move(type)) {
   data_ = static_cast<Byte*>(allocate(byte_size(type_)));
   owner_.reset(data_, deallocate);
-  size_ = lay_out(type_, strides_);
+  strides_ = contiguous_strides(type_);
+  size_ = product_of(shape());
 }
 
 void Tensor::check_layout() {
   if (byte_size(type_) > 0 && data_ == nullptr) {
     fail(ErrorCode::kValue, "a view of shape {} has a null pointer", to_string(shape()));
   }
+  size_ = product_of(shape());
   if (strides_.empty()) {
-    size_ = lay_out(type_, strides_);
+    strides_ = contiguous_strides(type_);
     return;
   }
   if (strides_.size() != rank()) {
@@ -40,10 +38,8 @@ void Tensor::check_layout() {
   }
   // Far beyond any address space, and low enough that sums of offsets cannot overflow.
   constexpr int64_t kLongestReach = int64_t{1} << 56;
-  size_ = 1;
   for (size_t axis = 0; axis < rank(); ++axis) {
     const int64_t extent = shape()[axis];
-    size_ *= extent;
     if (extent <= 1) strides_[axis] = 0;  // Never used, and NumPy leaves any number there.
     int64_t reach = 0;
     if (__builtin_mul_overflow(strides_[axis], extent, &reach) || reach > kLongestReach ||
@@ -55,8 +51,8 @@ void Tensor::check_layout() {
 }
 
 bool Tensor::contiguous() const {
-  Strides dense;
-  if (lay_out(type_, dense) == 0) return true;
+  if (size_ == 0) return true;
+  const Strides dense = contiguous_strides(type_);
   for (size_t axis = 0; axis < rank(); ++axis) {
     if (shape()[axis] > 1 && strides_[axis] != dense[axis]) return false;
   }

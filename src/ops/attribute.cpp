@@ -6,9 +6,18 @@ namespace restride {
 
 std::string Attribute::to_string() const {
   if (is_none()) return "None";
-  if (is_int()) return std::to_string(as_int());
   if (is_word()) return fmt::format("{:?}", as_word());
-  return fmt::format("({}{})", fmt::join(as_ints(), ", "), as_ints().size() == 1 ? "," : "");
+  if (is_element()) {
+    const Tensor& element = as_element();
+    const std::span bytes(element.data(), element.size() == 1 ? element.dtype().width : 0);
+    return fmt::format("{} of bytes {:02x}", element.dtype().name(), fmt::join(bytes, " "));
+  }
+  std::vector<std::string> items;
+  for (const int64_t item : as_ints()) {
+    items.push_back(item == kOpenEnd ? "None" : is_symbol(item) ? extent_to_string(item) : std::to_string(item));
+  }
+  if (is_int()) return items[0];
+  return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
 }
 
 }  // namespace restride

@@ -12,27 +12,6 @@
 namespace restride {
 namespace {
 
-std::vector<Attribute> in_declared_order(const Operator& op, const NamedAttributes& named) {
-  std::vector<std::string_view> names;
-  for (const AttributeSpec& spec : op.attributes) names.emplace_back(spec.name);
-  for (const auto& [name, value] : named) {
-    if (std::ranges::find(names, name) == names.end()) {
-      fail(ErrorCode::kType, "{}: there is no attribute {:?}, only: {}", op.name, name,
-           fmt::join(names, ", "));
-    }
-  }
-  std::vector<Attribute> attributes;
-  for (const AttributeSpec& spec : op.attributes) {
-    const auto given = named.find(spec.name);
-    if (given == named.end() && !spec.default_value) {
-      fail(ErrorCode::kType, "{}: the attribute {} is missing, and has no default", op.name,
-           spec.name);
-    }
-    attributes.push_back(given != named.end() ? given->second : *spec.default_value);
-  }
-  return attributes;
-}
-
 template <class T>
 std::vector<const T*> addresses_of(const std::vector<T>& items) {
   std::vector<const T*> addresses;
@@ -59,10 +38,7 @@ TensorTypes Operator::infer(const std::vector<TensorType>& types,
   const auto values = in_declared_order(*this, named);
   TensorTypes results;
   in_name_of(*this, [&] {
-    for (TensorType type : types) {
-      std::ranges::replace(type.shape, kUnknown, 1);
-      byte_size(type);  // Refuses what no tensor could be.
-    }
+    for (const TensorType& type : types) check_type(type);
     infer_results(*this, {addresses_of(types), values}, results);
   });
   return results;

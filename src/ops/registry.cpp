@@ -21,14 +21,17 @@ constinit std::mutex table_mutex;
     [] { table_mutex.lock(); }, [] { table_mutex.unlock(); }, [] { table_mutex.unlock(); });
 
 void check_declaration(const Operator& op) {
-  if (op.name.empty() || op.shape_function == nullptr || op.describe == nullptr) {
-    fail(ErrorCode::kValue, "an operator needs a name, a shape function and a describe function");
+  if (op.name.empty() || op.inputs.empty() || op.shape_function == nullptr || op.describe == nullptr) {
+    fail(ErrorCode::kValue, "an operator needs a name, an input, a shape function and a describe function");
   }
   std::set<std::string_view> names = {"out"};
   const auto claim = [&](std::string_view name) {
     if (!names.insert(name).second) fail(ErrorCode::kValue, "the name {:?} is taken", name);
   };
-  for (const InputSpec& input : op.inputs) claim(input.name);
+  for (const InputSpec& input : op.inputs) {
+    claim(input.name);
+    if (input.many && op.inputs.size() > 1) fail(ErrorCode::kValue, "only a sole input may be many");
+  }
   for (const AttributeSpec& attribute : op.attributes) {
     claim(attribute.name);
     if (attribute.default_value) check_attribute(attribute, *attribute.default_value);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/overlap.hpp"
+
 namespace restride {
 namespace {
 
@@ -16,6 +18,8 @@ bool is_readable_integer(DType type) {
 
 std::string AttributeSpec::allowed() const {
   if (kind == Kind::kWord) return fmt::format("one of {:?}", fmt::join(choices, ", "));
+  if (kind == Kind::kElement) return "one element of the type of x";
+  if (kind == Kind::kPairs) return "an integer, a pair, or a pair for each axis";
   return kind == Kind::kInt ? "an integer" : "an integer or a list of integers";
 }
 
@@ -23,9 +27,11 @@ void check_attribute(const AttributeSpec& spec, const Attribute& value) {
   using Kind = AttributeSpec::Kind;
   ErrorCode code = ErrorCode::kType;
   if (value.is_none()) {
-    if (spec.default_value && spec.default_value->is_none()) return;
+    if (spec.may_be_none || (spec.default_value && spec.default_value->is_none())) return;
+  } else if (spec.kind == Kind::kElement) {
+    if (value.is_element() ? value.as_element().rank() == 0 : value.is_int() && value.as_int() == 0) return;
   } else if (spec.kind != Kind::kWord) {
-    if (value.is_int() || (value.is_list() && spec.kind == Kind::kInts)) return;
+    if (value.is_int() || (value.is_list() && spec.kind != Kind::kInt)) return;
   } else if (value.is_word()) {
     if (std::ranges::find(spec.choices, value.as_word()) != spec.choices.end()) return;
     code = ErrorCode::kValue;
@@ -33,21 +39,26 @@ void check_attribute(const AttributeSpec& spec, const Attribute& value) {
   fail(code, "{} is {}, but must be {}", spec.name, value.to_string(), spec.allowed());
 }
 
-void infer_results(const Operator& op, const Signature& call, TensorTypes& results) {
-  if (call.inputs.size() != op.inputs.size()) {
-    fail(ErrorCode::kType, "got {} inputs, but takes {}", call.inputs.size(), op.inputs.size());
+void check_input_count(const Operator& op, size_t count) {
+  if (!op.inputs[0].many && count != op.inputs.size()) {
+    fail(ErrorCode::kType, "got {} inputs, but takes {}", count, op.inputs.size());
   }
+  if (count == 0) fail(ErrorCode::kValue, "{} is empty, but needs a tensor", op.inputs[0].name);
+}
+
+void check_input_type(const InputSpec& spec, DType type) {
+  if (spec.types == InputSpec::Types::kInteger && !is_readable_integer(type)) {
+    fail(ErrorCode::kType, "{} has type {}, but must have an integer type", spec.name, type.name());
+  }
+}
+
+void infer_results(const Operator& op, const Signature& call, TensorTypes& results) {
+  check_input_count(op, call.inputs.size());
   if (call.attributes.size() != op.attributes.size()) {
     fail(ErrorCode::kType, "got {} attributes, but takes {}", call.attributes.size(),
          op.attributes.size());
   }
-  for (size_t i = 0; i < op.inputs.size(); ++i) {
-    const DType type = call.input(i).dtype;
-    if (op.inputs[i].types == InputSpec::Types::kInteger && !is_readable_integer(type)) {
-      fail(ErrorCode::kType, "{} has type {}, but must have an integer type", op.inputs[i].name,
-           type.name());
-    }
-  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) check_input_type(op.input_spec(i), call.input(i).dtype);
   for (size_t i = 0; i < op.attributes.size(); ++i) {
     check_attribute(op.attributes[i], call.attributes[i]);
   }
@@ -58,6 +69,47 @@ void infer_results(const Operator& op, const Signature& call, TensorTypes& resul
            result.shape.size(), kMaxRank);
     }
   }
+}
+
+void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many) {
+  if (out.size() != types.size()) {
+    fail(ErrorCode::kValue, "out has {} tensors, but there are {} results", out.size(),
+         types.size());
+  }
+  for (size_t i = 0; i < out.size(); ++i) {
+    const auto name = [&] { return many ? fmt::format("out[{}]", i) : "out"; };
+    const TensorType& wanted = types[i];
+    if (out[i].dtype() != wanted.dtype) {
+      fail(ErrorCode::kType, "{} has type {}, but the result has type {}", name(),
+           out[i].dtype().name(), wanted.dtype.name());
+    }
+    if (out[i].shape() != wanted.shape) {
+      fail(ErrorCode::kValue, "{} has shape {}, but the result has shape {}", name(),
+           to_string(out[i].shape()), to_string(wanted.shape));
+    }
+    if (!out[i].writable())
+      fail(ErrorCode::kValue, "{} is read-only, but must be writable", name());
+    if (overlaps_itself(out[i])) {
+      fail(ErrorCode::kValue, "{} overlaps itself, but each element needs bytes of its own",
+           name());
+    }
+  }
+  if (any_overlap(out)) {
+    fail(ErrorCode::kValue, "two tensors of out overlap, but each needs bytes of its own");
+  }
+}
+
+SmallVector<size_t, 6> checked_axes(std::string_view argument, const Attribute& axes, size_t rank) {
+  SmallVector<size_t, 6> result;
+  for (const int64_t given : axes.as_ints()) {
+    const size_t axis = checked_axis(argument, given, rank);
+    if (std::ranges::count(result, axis) > 0) {
+      fail(ErrorCode::kValue, "{} is {}, which names axis {} twice: each may appear once", argument,
+           axes.to_string(), axis);
+    }
+    result.push_back(axis);
+  }
+  return result;
 }
 
 size_t checked_axis(std::string_view argument, int64_t axis, size_t rank, std::string_view tensor) {

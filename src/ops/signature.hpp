@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <new>
 
 #include "core/fail.hpp"
@@ -10,8 +13,37 @@ namespace restride {
 /// Checks a call against the operator's declaration, and then runs its shape function.
 void infer_results(const Operator& op, const Signature& call, TensorTypes& results);
 
-/// Throws unless the declaration allows `value`.
+// Each throws unless the declaration allows it.
+void check_input_count(const Operator& op, size_t count);
+void check_input_type(const InputSpec& spec, DType type);
 void check_attribute(const AttributeSpec& spec, const Attribute& value);
+
+/// Throws unless `out` can take results of these types.
+void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many);
+
+/// The attributes in their declared order, with defaults for those not named.
+template <class Item>
+std::vector<Item> in_declared_order(const Operator& op, const std::map<std::string, Item, std::less<>>& named) {
+  std::vector<std::string_view> names;
+  for (const AttributeSpec& spec : op.attributes) names.emplace_back(spec.name);
+  for (const auto& entry : named) {
+    if (std::ranges::find(names, entry.first) == names.end()) {
+      fail(ErrorCode::kType, "{}: there is no attribute {:?}, only: {}", op.name, entry.first,
+           fmt::join(names, ", "));
+    }
+  }
+  std::vector<Item> attributes;
+  for (const AttributeSpec& spec : op.attributes) {
+    if (const auto given = named.find(spec.name); given != named.end()) {
+      attributes.push_back(given->second);
+    } else if (spec.default_value) {
+      attributes.emplace_back(*spec.default_value);
+    } else {
+      fail(ErrorCode::kType, "{}: the attribute {} is missing, and has no default", op.name, spec.name);
+    }
+  }
+  return attributes;
+}
 
 /// Runs `body`, and puts the operator's name before the message of any error.
 template <class Body>

@@ -21,9 +21,11 @@ Range allowed_by(const Check& check) {
   return {-check.extent, check.extent - 1};
 }
 
-/// The positions along `axis` that hold different values.
-int64_t distinct_extent(const Tensor& values, size_t axis) {
-  return values.strides()[axis] == 0 ? 1 : values.shape()[axis];
+/// The positions along `axis` that are to be checked and hold different values.
+int64_t distinct_extent(const Check& check, size_t axis) {
+  const Tensor& values = *check.values;
+  const bool fixed = check.component >= 0 && axis + 1 == values.rank();
+  return fixed || values.strides()[axis] == 0 ? 1 : values.shape()[axis];
 }
 
 [[noreturn]] void report(const Check& check, const Ints& position, int64_t value) {
@@ -47,6 +49,7 @@ void report_first_failure(const Check& check) {
   const Range allowed = allowed_by(check);
   const int64_t lowest = values.dtype().kind == DType::Kind::kInt ? allowed.lowest : 0;
   Ints position(values.rank(), 0);
+  if (check.component >= 0) position.back() = check.component;
   for (bool more = true; more;) {
     int64_t offset = 0;
     for (size_t axis = 0; axis < values.rank(); ++axis) {
@@ -55,8 +58,8 @@ void report_first_failure(const Check& check) {
     const int64_t value = cpu::load_integer(values.dtype(), values.data() + offset);
     if (value < lowest || value > allowed.highest) report(check, position, value);
     more = false;
-    for (size_t axis = values.rank(); axis-- > 0 && !more;) {
-      more = ++position[axis] < distinct_extent(values, axis);
+    for (size_t axis = values.rank() - (check.component >= 0 ? 1 : 0); axis-- > 0 && !more;) {
+      more = ++position[axis] < distinct_extent(check, axis);
       if (!more) position[axis] = 0;
     }
   }
@@ -66,19 +69,22 @@ void report_first_failure(const Check& check) {
 
 void run_check(const Check& check, const Context& context) {
   const Tensor& values = *check.values;
-  if (values.size() == 0) return;
+  const Range allowed = allowed_by(check);
+  const int64_t bits = 8 * values.dtype().width;
+  const bool cannot_fail = values.dtype().kind == DType::Kind::kUInt && bits <= 32 && allowed.highest >= (int64_t{1} << bits) - 1;
+  if (values.size() == 0 || cannot_fail) return;
   // A move in name only: the values' strides stand in for the destination's, to set the order.
   Move scan;
   scan.look_up({1, 0}, values);
-  scan.dst = const_cast<Byte*>(values.data());
-  scan.src = values.data();
+  if (check.component >= 0) scan.indices += check.component * values.strides().back();
+  scan.dst = const_cast<Byte*>(scan.indices);
+  scan.src = scan.indices;
   scan.width = values.dtype().width;
   for (size_t axis = 0; axis < values.rank(); ++axis) {
     const int64_t stride = values.strides()[axis];
-    scan.axes.push_back({distinct_extent(values, axis), stride, stride, stride});
+    scan.axes.push_back({distinct_extent(check, axis), stride, stride, stride});
   }
   normalise(scan);
-  const Range allowed = allowed_by(check);
   if (!Plan(scan, allowed.lowest, allowed.highest, context).run()) report_first_failure(check);
 }
 

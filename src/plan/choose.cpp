@@ -19,22 +19,22 @@ constexpr int64_t kFewColumns = 12;
 bool is_lane(int64_t width) { return width <= 8 && std::has_single_bit<uint64_t>(width); }
 
 bool is_dense(const Axis& axis, int64_t width) {
-  return axis.dst_stride == width && std::abs(axis.src_stride) == width;
+  return axis.dst_stride == width && (std::abs(axis.src_stride) == width || axis.src_stride == 0);
 }
 
-bool reads_values(const Axis& axis) { return axis.value_stride != 0; }
+bool reads_values(const Axis& axis) { return axis.index_stride != 0 || axis.length_stride != 0; }
 
 }  // namespace
 
 Plan::Plan(Move& move, const Context& context) : move_(move), context_(context) {
   describe_source();
   job_.stream = context.stream && move.width >= cpu::kStreamableWidth;
-  if (move.map == Move::Map::kLookup && std::ranges::none_of(move.axes, reads_values)) {
+  if (move.looks_up() && std::ranges::none_of(move.axes, reads_values)) {
     resolve_single_index();
   }
-  if (move.map == Move::Map::kLookup) {
+  if (move.looks_up()) {
     choose_for_lookup();
-  } else if (move.map == Move::Map::kMirror) {
+  } else if (move.mirrors()) {
     choose_for_mirror();
   } else {
     choose_for_affine();
@@ -54,22 +54,25 @@ Plan::Plan(Move& move, int64_t lowest, int64_t highest, const Context& context)
 void Plan::describe_source() {
   job_.width = move_.width;
   job_.prefetch = context_.prefetch;
-  job_.value_type = move_.value_type;
-  job_.lookup = move_.lookup;
+  job_.value_type = move_.mirrors() ? move_.length_type : move_.index_type;
+  if (move_.looks_up()) {
+    job_.lookup = move_.lookups[0];
+    job_.more_lookups = std::span(move_.lookups).subspan(1);
+  }
   job_.src_begin = move_.src;
   job_.src_end = move_.src + move_.width;
   const auto include = [&](int64_t extent, int64_t stride) {
     (stride < 0 ? job_.src_begin : job_.src_end) += (extent - 1) * stride;
   };
   for (const Axis& axis : move_.axes) include(axis.extent, axis.src_stride);
-  if (move_.map == Move::Map::kLookup) include(move_.lookup.extent, move_.lookup.stride);
+  for (const Lookup& lookup : move_.lookups) include(lookup.extent, lookup.stride);
 }
 
 void Plan::resolve_single_index() {
   int64_t offset = 0;
-  values_valid_ = cpu::resolve_indices(context_.set, job_, move_.values, 1, &offset);
+  values_valid_ = cpu::resolve_indices(context_.set, job_, move_.indices, 1, &offset);
   move_.src += offset;
-  move_.map = Move::Map::kAffine;
+  move_.lookups.clear();
 }
 
 Axis Plan::take_axis(size_t position) {
@@ -83,7 +86,7 @@ void Plan::take_two_innermost() {
   job_.rows = take_innermost();
   // Rows are short and many: give the kernel the long axis for its inner loop.
   if (job_.cols.extent < kFewColumns && job_.rows.extent > 4 * job_.cols.extent &&
-      job_.width < 16 && move_.map == Move::Map::kAffine && !is_dense(job_.cols, job_.width) &&
+      job_.width < 16 && move_.is_affine() && !is_dense(job_.cols, job_.width) &&
       job_.rows.role == Role::kAffine) {
     std::swap(job_.rows, job_.cols);
   }
@@ -107,7 +110,7 @@ void Plan::choose_for_affine() {
   const bool vector_rows = nearest != cols ? is_lane(width) && row_bytes >= kCacheLine
                                            : is_dense(axes[cols], width) &&
                                                  row_bytes > (is_lane(width) ? 32 : kCacheLine);
-  if (!vector_rows && try_pattern()) return;
+  if (!vector_rows && (try_interleave(nearest) || try_pattern())) return;
   if (nearest != cols && width < 4 * kCacheLine && axes[cols].extent > 4) {
     return choose_transposing(nearest, cols);
   }
@@ -120,6 +123,23 @@ void Plan::choose_for_affine() {
                     job_.rows.dst_stride < job_.cols.dst_stride
                 ? Tiling::kBlocks
                 : Tiling::kRows);
+}
+
+/// A few planes become the channels of pixels.
+bool Plan::try_interleave(size_t nearest) {
+  auto& axes = move_.axes;
+  const int64_t width = job_.width;
+  const Axis& rows = axes[nearest];
+  const Axis& cols = axes.back();
+  if (!is_lane(width) || nearest + 2 != axes.size() || cols.extent > 4 || cols.dst_stride != width ||
+      rows.src_stride != width || rows.dst_stride != cols.extent * width) {
+    return false;
+  }
+  job_.cols = take_innermost();
+  job_.rows = take_innermost();
+  kernel_ = cpu::interleave_kernel(context_.set, job_);
+  cut_tiles(Tiling::kRows);
+  return true;
 }
 
 void Plan::choose_transposing(size_t rows, size_t cols) {
@@ -136,7 +156,8 @@ void Plan::choose_transposing(size_t rows, size_t cols) {
     kernel_ = cpu::copy_kernel(context_.set, job_);
   } else {
     job_.stream = context_.stream;
-    kernel_ = cpu::transpose_kernel(context_.set, job_);
+    const bool packed = job_.rows.extent <= 4 && std::abs(job_.cols.src_stride) == job_.rows.extent * width;
+    kernel_ = (packed ? cpu::deinterleave_kernel : cpu::transpose_kernel)(context_.set, job_);
   }
   cut_tiles(Tiling::kBlocks);
 }
@@ -164,10 +185,10 @@ void Plan::choose_for_lookup() {
     kernel_ = cpu::gather_rows_kernel(context_.set, job_);
     return cut_tiles(Tiling::kRows);
   }
-  const bool byte_table = job_.width == 1 && job_.lookup.extent <= 256 && job_.cols.extent >= 64 &&
+  const bool byte_table = is_byte_table(move_) && job_.cols.extent >= 64 &&
                           job_.cols.dst_stride == 1 && job_.cols.src_stride == 0 &&
                           job_.rows.src_stride == 0 && !job_.value_type.byte_swapped &&
-                          job_.cols.value_stride == job_.value_type.width;
+                          job_.cols.index_stride == job_.value_type.width;
   scalar_ = !byte_table;
   kernel_ = (byte_table ? cpu::byte_table_kernel : cpu::gather_kernel)(context_.set, job_);
   const bool shared_indices = !reads_values(job_.rows) && job_.rows.extent > 1;
@@ -206,10 +227,10 @@ bool Plan::try_pattern() {
     for (int64_t rest = element, axis = std::ssize(axes) - 1; rest > 0;
          rest /= axes[axis--].extent) {
       src += rest % axes[axis].extent * axes[axis].src_stride;
-      value += rest % axes[axis].extent * axes[axis].value_stride;
+      value += rest % axes[axis].extent * axes[axis].index_stride;
     }
-    if (move_.map == Move::Map::kLookup) {
-      values_valid_ &= cpu::resolve_indices(context_.set, job_, move_.values + value, 1,
+    if (move_.looks_up()) {
+      values_valid_ &= cpu::resolve_indices(context_.set, job_, move_.indices + value, 1,
                                             &pattern->offsets[element]);
     }
     pattern->offsets[element] += src;
@@ -217,7 +238,7 @@ bool Plan::try_pattern() {
   compile_shuffles(*pattern, width, axes[rows].src_stride, context_.set);
   scalar_ = pattern->steps == 0;
   if (scalar_ && (count == 1 || axes.back().extent >= kFewColumns ||
-                  (move_.map == Move::Map::kAffine && is_dense(axes.back(), width)))) {
+                  (move_.is_affine() && is_dense(axes.back(), width)))) {
     return false;
   }
 

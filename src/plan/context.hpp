@@ -10,6 +10,9 @@
 
 namespace restride {
 
+/// The size of an ordinary tile.
+inline constexpr int64_t kTileBytes = 32 * kKiB;
+
 /// How moves are to be carried out.
 struct Context {
   InstructionSet set = instruction_set();
@@ -19,6 +22,8 @@ struct Context {
   /// Where given, nothing is moved: each step describes itself here instead.
   std::string* explanation = nullptr;
   int depth = 1;
+  int64_t tile_bytes = kTileBytes;
+  bool may_stage_indices = true;
 
   /// For the steps within one tile, which has one thread and stays in its cache.
   Context within_tile() const { return {set, 1, false, prefetch, explanation, depth + 1}; }

@@ -2,39 +2,94 @@
 
 #include <fmt/core.h>
 
+#include "core/overlap.hpp"
+#include "plan/by_rows.hpp"
 #include "plan/check.hpp"
 #include "plan/in_place.hpp"
-#include "plan/run_move.hpp"
+#include "plan/together.hpp"
 
 namespace restride {
+namespace {
 
-void execute(Work& work, Destination destination, std::string* explanation) {
-  Context context;
-  context.explanation = explanation;
+int64_t bytes_moved(const Work& work) {
   int64_t bytes = 0;
   for (const Move& move : work.moves) bytes += move.size() * move.width;
-  context.prefetch = bytes >= kMiB;
+  return bytes;
+}
 
+Context context_for(int64_t bytes, std::string* explanation) {
+  Context context;
+  context.explanation = explanation;
+  context.prefetch = bytes >= kMiB;
+  return context;
+}
+
+void check_first(const Work& work, bool may_defer, const Context& context) {
   for (const Check& check : work.checks) {
-    const bool deferred = check.repeated_by_moves && destination == Destination::kNew && bytes > 0;
-    if (explanation != nullptr) {
-      context.explain(
-          fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
+    const bool deferred = may_defer && check.repeated_by_moves;
+    if (context.explanation != nullptr) {
+      context.explain(fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
     } else if (!deferred) {
       run_check(check, context);
     }
   }
-  if (destination == Destination::kInPlace) {
-    if (explanation != nullptr) context.explain("in place");
-    return run_in_place(std::move(work.moves[0]), context);
-  }
+}
 
+void check_and_move(Work& work, bool may_defer, std::string* explanation) {
+  const int64_t bytes = bytes_moved(work);
+  const Context context = context_for(bytes, explanation);
+  check_first(work, may_defer && bytes > 0, context);
   Context moving = context;
   moving.stream = bytes >= streaming_threshold();
-  bool valid = true;
-  for (Move& move : work.moves) valid &= run_move(move, moving);
-  if (valid) return;
-  for (const Check& check : work.checks) run_check(check, context);
+  if (!run_together(work.moves, moving)) check_first(work, false, context);
+}
+
+/// Whether a move takes its indices or lengths from `input`.
+bool is_steered_by(const Work& work, const Tensor& input) {
+  return std::ranges::any_of(work.moves, [&](const Move& move) {
+    return (move.looks_up() && lies_within(move.indices, input)) ||
+           (move.mirrors() && lies_within(move.lengths, input));
+  });
+}
+
+bool try_in_place(Work& work, std::string* explanation) {
+  const bool by_itself = work.moves.size() == 1 && can_run_in_place(work.moves[0]);
+  if (!by_itself && !can_run_by_rows(work.moves)) return false;
+  const Context context = context_for(bytes_moved(work), explanation);
+  check_first(work, false, context);
+  if (explanation != nullptr) context.explain("in place");
+  by_itself ? run_in_place(std::move(work.moves[0]), context) : run_by_rows(work.moves, context);
+  return true;
+}
+
+}  // namespace
+
+void execute(Work& work, std::string* explanation) { check_and_move(work, true, explanation); }
+
+void execute_into(std::span<const Tensor> out, std::span<const Tensor* const> inputs,
+                  FunctionRef<Work(std::span<const Tensor>)> describe, std::string* explanation) {
+  Work work = describe(out);
+  bool overwrites = false;
+  bool overwrites_values = false;
+  for (const Tensor* input : inputs) {
+    if (std::ranges::none_of(out, [&](const Tensor& each) { return overlap(*input, each); })) continue;
+    overwrites = true;
+    overwrites_values |= is_steered_by(work, *input);
+  }
+  if (!work.needs_contiguous_outputs) {
+    if (!overwrites) return check_and_move(work, false, explanation);
+    if (!overwrites_values && try_in_place(work, explanation)) return;
+  }
+  if (explanation != nullptr) {
+    *explanation += fmt::format("  through a temporary: out {}\n",
+                                overwrites ? "overlaps an input" : "is not contiguous");
+  }
+  Work copies;
+  for (const Tensor& each : out) copies.temporaries.emplace_back(each.type());
+  work = describe(copies.temporaries);
+  execute(work, explanation);
+  for (size_t i = 0; i < out.size(); ++i) copies.add_copy(out[i], copies.temporaries[i]);
+  execute(copies, explanation);
 }
 
 }  // namespace restride

@@ -1,20 +1,21 @@
 #pragma once
 
-#include <cstdint>
+#include <span>
 #include <string>
 
+#include "core/function_ref.hpp"
 #include "restride/plan/move.hpp"
 
+// Running a call's checks and moves. Given `explanation`, each function describes them there
+// instead.
 namespace restride {
 
-enum class Destination : uint8_t {
-  kNew,      ///< Nobody sees it after an error.
-  kCallers,  ///< Overlaps no input, and must be untouched after an error.
-  kInPlace,  ///< The source of a single move that `can_run_in_place`.
-};
+/// For results that nobody sees after an error and that overlap nothing. Uses the moves up.
+void execute(Work& work, std::string* explanation = nullptr);
 
-/// Runs the checks and the moves, and uses the moves up. Given `explanation`, describes them there
-/// instead.
-void execute(Work& work, Destination destination, std::string* explanation = nullptr);
+/// For the caller's `out`, which may overlap the `inputs` and is untouched after an error.
+/// `describe` gives the work that fills any tensors of `out`'s types.
+void execute_into(std::span<const Tensor> out, std::span<const Tensor* const> inputs,
+                  FunctionRef<Work(std::span<const Tensor>)> describe, std::string* explanation);
 
 }  // namespace restride

@@ -22,23 +22,10 @@ bool is_reversed(const Axis& axis) {
   return axis.role == Axis::Role::kAffine && axis.src_stride != axis.dst_stride;
 }
 
-/// A box of at most `bytes` that holds the axis `whole`, if there is one, and then as much of the
-/// innermost axes as it can.
-Ints fit_box(const Move& move, int64_t bytes, const Axis* whole = nullptr) {
-  Ints extents(move.axes.size(), 1);
-  int64_t room = bytes / move.width / (whole != nullptr ? whole->extent : 1);
-  for (size_t i = extents.size(); i-- > 0;) {
-    const Axis& axis = move.axes[i];
-    extents[i] = &axis == whole ? axis.extent : std::clamp<int64_t>(room, 1, axis.extent);
-    if (&axis != whole) room /= extents[i];
-  }
-  return extents;
-}
-
 /// Copies what `box` reads to scratch, and makes it read from there.
 void save_source(Move& box, const Context& context) {
   Move save;
-  save.dst = scratch(Scratch::kInPlace);
+  save.dst = scratch(Scratch::kSaved);
   save.src = box.src;
   save.width = box.width;
   save.axes = box.axes;
@@ -55,12 +42,12 @@ void save_source(Move& box, const Context& context) {
   run_move(save, context);
 }
 
-bool move_within_box(Move& box, const Context& context) {
+bool move_within_box(Move& box, const Context& context, const Ints& /*start*/) {
   save_source(box, context);
   return run_move(box, context);
 }
 
-bool trade_with_image(Move& box, const Context& context) {
+bool trade_with_image(Move& box, const Context& context, const Ints& /*start*/) {
   Move back = box;
   back.dst = const_cast<Byte*>(box.src);
   back.src = box.dst;
@@ -75,7 +62,7 @@ void reverse_in_place(Move& move, const Context& context) {
   if (outermost == move.axes.end()) return;
   const size_t axis = outermost - move.axes.begin();
   const int64_t cost = 2 * move.size() * move.width;
-  const Ints extents = fit_box(move, kBoxBytes);
+  const Ints extents = fit_box(move, move.width, kBoxBytes);
   if (extents[axis] == outermost->extent) {
     for_each_box(move, extents, cost, context, &move_within_box);
     return;
@@ -97,28 +84,29 @@ void mirror_in_place(const Move& move, const Context& context) {
   const int64_t cost = 2 * move.size() * move.width;
   const int64_t column = mirrored->extent * move.width;
   // Where lengths change along an inner axis, a box takes at least a cache line of each position.
-  const bool interleaved = move.width < kCacheLine && move.axes.back().value_stride != 0;
+  const bool interleaved = move.width < kCacheLine && move.axes.back().length_stride != 0;
   const int64_t least = interleaved ? column * (kCacheLine / move.width) : column;
   if (least <= (interleaved ? kScratchBytes : kBoxBytes)) {
     const int64_t bytes = interleaved ? kScratchBytes : kBoxBytes;
-    for_each_box(move, fit_box(move, bytes, mirrored), cost, context, &move_within_box);
+    for_each_box(move, fit_box(move, move.width, bytes, mirrored), cost, context, &move_within_box);
     return;
   }
 
   Ints extents;
   int64_t entries = 1;
   for (const Axis& each : move.axes) {
-    extents.push_back(each.value_stride != 0 ? 1 : each.extent);
-    if (each.value_stride != 0) entries *= each.extent;
+    extents.push_back(each.length_stride != 0 ? 1 : each.extent);
+    if (each.length_stride != 0) entries *= each.extent;
   }
   // Few entries are taken one by one, each by all threads.
   const bool few = entries < context.threads;
-  for_each_box(move, extents, few ? 0 : cost, context, [&](Move& entry, Context inner) {
+  for_each_box(move, extents, few ? 0 : cost, context, [&](Move& entry, Context inner, const Ints& /*start*/) {
     Axis& steps = entry.axes[axis];
     steps.role = Axis::Role::kAffine;
     steps.extent =
-        std::clamp<int64_t>(cpu::load_integer(entry.value_type, entry.values), 0, steps.extent);
-    entry.map = Move::Map::kAffine;
+        std::clamp<int64_t>(cpu::load_integer(entry.length_type, entry.lengths), 0, steps.extent);
+    entry.lengths = nullptr;
+    for (Axis& each : entry.axes) each.length_stride = 0;
     entry.reverse(axis);
     if (few) inner.threads = context.threads;
     run_in_place(entry, inner);
@@ -129,12 +117,12 @@ void mirror_in_place(const Move& move, const Context& context) {
 }  // namespace
 
 bool can_run_in_place(const Move& move) {
-  if (move.map == Move::Map::kLookup) return false;
+  if (move.looks_up() || !move.pieces.empty()) return false;
   int64_t far_corner = 0;
   for (const Axis& axis : move.axes) {
     if (axis.role == Axis::Role::kDestinations) return false;
     if (axis.extent == 1 || axis.src_stride == axis.dst_stride) continue;
-    if (axis.src_stride != -axis.dst_stride || move.map == Move::Map::kMirror) return false;
+    if (axis.src_stride != -axis.dst_stride || move.mirrors()) return false;
     far_corner += (axis.extent - 1) * axis.dst_stride;
   }
   return distance(move.dst, move.src) == far_corner;
@@ -147,7 +135,7 @@ void run_in_place(Move move, const Context& context) {
     move.axes.push_back({move.width, 1, 1});
     move.width = 1;
   }
-  if (move.map == Move::Map::kMirror) return mirror_in_place(move, context);
+  if (move.mirrors()) return mirror_in_place(move, context);
   reverse_in_place(move, context);
 }
 

@@ -24,7 +24,7 @@ Move& Work::add_copy(const Tensor& destination, const Tensor& source) {
 }
 
 void Move::fan_out(std::span<const Tensor> targets, int64_t src_stride) {
-  axes.push_back({std::ssize(targets), 0, src_stride, 0, Axis::Role::kDestinations});
+  axes.push_back({std::ssize(targets), 0, src_stride, 0, 0, Axis::Role::kDestinations});
   destinations.reserve(targets.size());
   for (const Tensor& target : targets) destinations.push_back(distance(dst, target.mutable_data()));
 }

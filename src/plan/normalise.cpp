@@ -12,7 +12,8 @@ bool can_merge(const Axis& outer, const Axis& inner) {
   return outer.role == Role::kAffine && inner.role == Role::kAffine &&
          outer.dst_stride == inner.extent * inner.dst_stride &&
          outer.src_stride == inner.extent * inner.src_stride &&
-         outer.value_stride == inner.extent * inner.value_stride;
+         outer.index_stride == inner.extent * inner.index_stride &&
+ outer.length_stride == inner.extent * inner.length_stride;
 }
 
 /// Drops unit axes, sorts the rest, and takes out the axis of destinations, which it returns.
@@ -22,7 +23,7 @@ Axis sort_by_destination(Move& move) {
   size_t kept = 0;
   for (Axis axis : axes) {
     if (axis.extent == 1) {
-      if (axis.role == Role::kMirrored) move.map = Move::Map::kAffine;
+      if (axis.role == Role::kMirrored) move.lengths = nullptr;
       if (axis.role == Role::kDestinations) move.dst += move.destinations[0];
     } else if (axis.role == Role::kDestinations) {
       fan = axis;
@@ -44,7 +45,7 @@ void merge_and_widen(Move& move) {
   auto& axes = move.axes;
   size_t kept = 0;
   for (Axis axis : axes) {
-    if (move.map == Move::Map::kAffine) axis.value_stride = 0;
+    if (!move.mirrors()) axis.length_stride = 0;
     if (kept > 0 && can_merge(axes[kept - 1], axis)) axis.extent *= axes[--kept].extent;
     axes[kept++] = axis;
   }
@@ -55,11 +56,8 @@ void merge_and_widen(Move& move) {
 }  // namespace
 
 void flip(Move& move, Axis& axis) {
-  const int64_t last = axis.extent - 1;
-  move.dst += last * axis.dst_stride;
-  move.src += last * axis.src_stride;
-  move.values += last * axis.value_stride;
-  axis = {axis.extent, -axis.dst_stride, -axis.src_stride, -axis.value_stride, axis.role};
+  move.advance(axis, axis.extent - 1);
+  axis = scaled(axis, axis.extent, -1);
   if (axis.role == Role::kDestinations) std::ranges::reverse(move.destinations);
 }
 

@@ -13,6 +13,12 @@ namespace restride {
 /// Reversing axis 1 of a uint8 1080x1920x3 image leaves 1080x1920 elements of 3 bytes.
 void normalise(Move& move);
 
+/// An axis of `extent` positions, each `factor` steps of `axis`.
+inline Axis scaled(const Axis& axis, int64_t extent, int64_t factor) {
+  return {extent, factor * axis.dst_stride, factor * axis.src_stride, factor * axis.index_stride,
+          factor * axis.length_stride, axis.role};
+}
+
 /// Walks an axis the other way, in source and destination alike.
 void flip(Move& move, Axis& axis);
 

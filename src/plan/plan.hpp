@@ -23,6 +23,12 @@ class Plan {
   /// False where an index or a length was out of range.
   bool run() const;
 
+  /// Runs the `share`th of `shares` equal parts of the tiles, on the calling thread.
+  bool run_share(int64_t share, int64_t shares) const;
+
+  /// What the plan costs, in bytes of copying.
+  int64_t cost() const { return cost_; }
+
   /// The kernel, the tiles, the instruction set and the threads.
   std::string to_string() const;
 
@@ -45,6 +51,7 @@ class Plan {
   void choose_for_affine();
   void choose_for_mirror();
   void choose_for_lookup();
+  bool try_interleave(size_t nearest);
   bool try_pattern();
   void choose_transposing(size_t rows, size_t cols);
 
@@ -64,14 +71,17 @@ class Plan {
   int64_t tile_cols_ = 1;
   int64_t tile_width_ = 1;
   int64_t tiles_ = 1;
+  int64_t cost_ = 0;
   int threads_ = 1;
 };
 
+/// Whether the move picks single bytes from a table that fits in registers.
+inline bool is_byte_table(const Move& move) {
+  return move.width == 1 && move.lookups.size() == 1 && move.lookups[0].extent <= 256;
+}
+
 /// The largest tile that is streamed through a buffer.
 inline constexpr int64_t kStreamBufferBytes = 16 * kKiB;
-
-/// What one thread takes at a time, and the size of an ordinary tile.
-inline constexpr int64_t kTaskBytes = 32 * kKiB;
 
 /// "3-byte elements over 1080 (dst 5760, src 5760) x 1920 (dst 3, src -3)".
 std::string to_string(const Move& move);

@@ -14,14 +14,12 @@ std::string to_string(const Move& move) {
     loops += axis.role == Axis::Role::kDestinations ? " destinations ("
                                                     : fmt::format(" (dst {}, ", axis.dst_stride);
     loops += fmt::format("src {}", axis.src_stride);
-    if (axis.value_stride != 0) {
-      loops += fmt::format(", {} {}", move.map == Move::Map::kMirror ? "lengths" : "indices",
-                           axis.value_stride);
-    }
+    if (axis.index_stride != 0) loops += fmt::format(", indices {}", axis.index_stride);
+    if (axis.length_stride != 0) loops += fmt::format(", lengths {}", axis.length_stride);
     loops += ")";
   }
-  if (move.map == Move::Map::kLookup) {
-    loops += fmt::format(", chosen from {} (src {})", move.lookup.extent, move.lookup.stride);
+  for (const Lookup& lookup : move.lookups) {
+    loops += fmt::format(", chosen from {} (src {})", lookup.extent, lookup.stride);
   }
   return fmt::format("{}-byte elements{}", move.width, loops);
 }

@@ -83,14 +83,15 @@ void Plan::cut_tiles(Tiling tiling) {
   const int64_t width = job_.width;
   const int64_t block_elements = rows.extent * cols.extent;
   const int64_t blocks = move_.size();
+  if (!move_.axes.empty()) job_.outer_stride = move_.axes.back().src_stride;
   tile_rows_ = rows.extent;
   tile_cols_ = cols.extent;
-  tile_width_ = width > 2 * kTaskBytes ? kTaskBytes : width;
+  tile_width_ = width > 2 * kTileBytes ? kTileBytes : width;
   // An element that is copied by itself costs as much as 16 bytes of a vector copy.
-  threads_ =
-      context_.threads_for(blocks * block_elements * std::max<int64_t>(width, scalar_ ? 16 : 1));
+  cost_ = blocks * block_elements * std::max<int64_t>(width, scalar_ ? 16 : 1);
+  threads_ = context_.threads_for(cost_);
   tiles_ = blocks;
-  if (block_elements * width <= 4 * kKiB && !context_.stream) return;
+  if (block_elements * width <= kKiB && !context_.stream) return;
 
   if (tiling == Tiling::kBlocks) {
     // Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest
@@ -100,26 +101,26 @@ void Plan::cut_tiles(Tiling tiling) {
                                        (width >= 256 ? 3 : 16) * width),
                      16);
     tile_cols_ =
-        fit(cols.extent, tile_rows_ * width, std::max(kTaskBytes, scalar_ ? 0 : 512 * tile_rows_));
+        fit(cols.extent, tile_rows_ * width, std::max(context_.tile_bytes, scalar_ ? 0 : 512 * tile_rows_));
   } else if (tiling == Tiling::kColumns) {
     const bool mirrored = rows.role == Axis::Role::kMirrored;
     tile_cols_ =
         fit(cols.extent, width,
-            mirrored ? std::max<int64_t>(256, 8 * kTaskBytes / rows.extent) : 16 * kKiB, 16);
-    tile_rows_ = fit(rows.extent, tile_cols_ * width, (mirrored ? 8 : 2) * kTaskBytes, 1);
+            mirrored ? std::max<int64_t>(256, 8 * kTileBytes / rows.extent) : 16 * kKiB, 16);
+    tile_rows_ = fit(rows.extent, tile_cols_ * width, (mirrored ? 8 : 2) * kTileBytes, 1);
   } else {
     buffered_ = context_.stream && !job_.stream && cols.dst_stride == width &&
                 (rows.dst_stride == cols.extent * width || cols.extent * width >= kKiB);
     // Reading and streaming take turns, and overlap only while the turns are short.
-    const int64_t bytes = !buffered_                        ? kTaskBytes
-                          : move_.map == Move::Map::kLookup ? kStreamBufferBytes
+    const int64_t bytes = !buffered_ ? context_.tile_bytes
+                          : move_.looks_up() ? kStreamBufferBytes
                                                             : kKiB;
     tile_cols_ = fit(cols.extent, width, bytes);
     const bool one_row =
         tile_cols_ < cols.extent || (buffered_ && rows.dst_stride != tile_cols_ * width);
     tile_rows_ =
         one_row ? 1
-                : fit(rows.extent, tile_cols_ * width, bytes, pattern_ ? pattern_->group_rows : 1);
+                : fit(rows.extent, tile_cols_ * width, bytes, pattern_ ? pattern_->group_rows : kCacheLine);
   }
   tiles_ *= ceil_div(rows.extent, tile_rows_) * ceil_div(cols.extent, tile_cols_) *
             ceil_div(width, tile_width_);
@@ -137,39 +138,54 @@ bool Plan::run_tiles(int64_t first, int64_t end) const {
   for (size_t axis = outer.size(); axis-- > 0;)
     position[axis] = take_digit(rest, outer[axis].extent);
 
+  // A move has indices or lengths here, never both, so their strides can be added.
+  const Byte* const values = move_.mirrors() ? move_.lengths : move_.indices;
+  const auto value_stride = [](const Axis& axis) { return axis.index_stride + axis.length_stride; };
+  // Blocks of one tile may be tiny, so the innermost loop around them is kept lean.
+  const bool whole_blocks = tiles_ == move_.size() && !outer.empty() && !buffered_ &&
+                            outer.back().role == Axis::Role::kAffine;
+
   StreamBuffer buffer(context_.set);
   bool valid = true;
   for (int64_t index = first; index < end; ++index) {
-    int64_t dst = row * rows.dst_stride + col * cols.dst_stride + byte;
-    int64_t src = row * rows.src_stride + col * cols.src_stride + byte;
-    int64_t values = row * rows.value_stride + col * cols.value_stride;
-    for (size_t axis = 0; axis < outer.size(); ++axis) {
-      const int64_t at = position[axis];
-      dst += outer[axis].role == Axis::Role::kDestinations ? move_.destinations[at]
-                                                           : at * outer[axis].dst_stride;
-      src += at * outer[axis].src_stride;
-      values += at * outer[axis].value_stride;
-    }
-    cpu::Tile tile{move_.dst + dst,
-                   move_.src + src,
-                   move_.values + values,
+    cpu::Tile tile{move_.dst + row * rows.dst_stride + col * cols.dst_stride + byte,
+                   move_.src + row * rows.src_stride + col * cols.src_stride + byte,
+                   values + row * value_stride(rows) + col * value_stride(cols),
                    row,
                    std::min(tile_rows_, rows.extent - row),
                    col,
                    std::min(tile_cols_, cols.extent - col),
                    std::min(tile_width_, job_.width - byte)};
+    const auto advance = [&](const Axis& axis, int64_t steps) {
+      tile.dst += steps * axis.dst_stride;
+      tile.src += steps * axis.src_stride;
+      tile.values += steps * value_stride(axis);
+    };
+    for (size_t axis = 0; axis < outer.size(); ++axis) {
+      advance(outer[axis], position[axis]);
+      if (outer[axis].role == Axis::Role::kDestinations) tile.dst += move_.destinations[position[axis]];
+    }
     if (buffered_) {
       Byte* const target = cpu::dst_row(job_, tile, 0);
       tile.dst += distance(target, buffer.place_for(target));
     }
     valid &= kernel_.run(job_, tile);
     if (buffered_) buffer.written(tile.rows * tile.cols * tile.width);
-
-    if (wraps(byte, tile_width_, job_.width) && wraps(col, tile_cols_, cols.extent) &&
-        wraps(row, tile_rows_, rows.extent)) {
-      for (size_t axis = outer.size();
-           axis-- > 0 && wraps(position[axis], 1, outer[axis].extent);) {
+    if (whole_blocks) {
+      const Axis next = outer.back();
+      const int64_t more = std::min(end - index, next.extent - position.back()) - 1;
+      for (int64_t i = 0; i < more; ++i) {
+        advance(next, 1);
+        valid &= kernel_.run(job_, tile);
       }
+      index += more;
+      position.back() += more;
+    }
+
+    bool carry = wraps(byte, tile_width_, job_.width) && wraps(col, tile_cols_, cols.extent) &&
+                 wraps(row, tile_rows_, rows.extent);
+    for (size_t axis = outer.size(); carry && axis-- > 0;) {
+      carry = wraps(position[axis], 1, outer[axis].extent);
     }
   }
   if (context_.stream) {
@@ -179,13 +195,19 @@ bool Plan::run_tiles(int64_t first, int64_t end) const {
   return valid;
 }
 
+bool Plan::run_share(int64_t share, int64_t shares) const {
+  const int64_t first = tiles_ * share / shares;
+  const int64_t end = tiles_ * (share + 1) / shares;
+  return (first == end || run_tiles(first, end)) && values_valid_;
+}
+
 bool Plan::run() const {
   if (threads_ == 1) return run_tiles(0, tiles_) && values_valid_;
   // Enough tasks to even out the threads, and few enough that each is a long sequential run.
   const int64_t tasks = std::min<int64_t>(tiles_, int64_t{16} * threads_);
-  std::atomic<bool> valid = values_valid_;
+  std::atomic<bool> valid = true;
   parallel_for(tasks, threads_, [&](int64_t task) {
-    if (!run_tiles(tiles_ * task / tasks, tiles_ * (task + 1) / tasks)) valid = false;
+    if (!run_share(task, tasks)) valid = false;
   });
   return valid;
 }

@@ -12,15 +12,12 @@ namespace {
 /// Below this, planning three moves costs more than they save.
 constexpr int64_t kFewestElements = 2048;
 
-/// An odd number of cache lines, so that consecutive rows fall into different cache sets.
-int64_t pitch(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
-
 }  // namespace
 
 std::unique_ptr<TransposedRoute> TransposedRoute::find(const Move& move) {
   const auto& axes = move.axes;
   const int64_t width = move.width;
-  if (move.map == Move::Map::kAffine || axes.size() < 2 || move.size() < kFewestElements ||
+  if (move.is_affine() || axes.size() < 2 || move.size() < kFewestElements ||
       (width != 1 && width != 2 && width != 4)) {
     return nullptr;
   }
@@ -28,13 +25,13 @@ std::unique_ptr<TransposedRoute> TransposedRoute::find(const Move& move) {
   if (axes[last].dst_stride != width) return nullptr;
   size_t along = last;
   size_t across = last - 1;
-  if (move.map == Move::Map::kMirror) {
+  if (move.mirrors()) {
     along = std::ranges::find(axes, Axis::Role::kMirrored, &Axis::role) - axes.begin();
     across =
         along != last ? last : std::ranges::find(axes, width, &Axis::src_stride) - axes.begin();
     if (across > last || across == along) return nullptr;
-  } else if (width > 1 || axes[across].value_stride != 0 || axes[along].src_stride != 0 ||
-             move.lookup.stride != width || move.lookup.extent > 2 * axes[along].extent) {
+  } else if (width > 1 || move.lookups.size() > 1 || axes[across].index_stride != 0 || axes[along].src_stride != 0 ||
+             move.lookups[0].stride != width || move.lookups[0].extent > 2 * axes[along].extent) {
     return nullptr;
   }
   if (std::min(axes[along].extent, axes[across].extent) * width < 16) return nullptr;
@@ -48,14 +45,14 @@ std::unique_ptr<TransposedRoute> TransposedRoute::find(const Move& move) {
 
 bool TransposedRoute::fit_band() {
   const int64_t width = move_.width;
-  const int64_t length = std::max(move_.axes[along_].extent, is_mirror() ? 0 : move_.lookup.extent);
+  const int64_t length = std::max(move_.axes[along_].extent, is_mirror() ? 0 : move_.lookups[0].extent);
   const int64_t line = kCacheLine / width;
   // A mirror reads a short piece of each source row, so its bands are wide. A lookup reads whole
   // rows, and its bands can stay in the first-level cache.
   const int64_t wanted = (is_mirror() ? 128 : 16) * kKiB / (length * width) / line * line;
   band_ = std::min(std::max(wanted, line), move_.axes[across_].extent);
-  along_stride_ = is_mirror() ? width : pitch(band_ * width);
-  across_stride_ = is_mirror() ? pitch(length * width) : width;
+  along_stride_ = is_mirror() ? width : odd_lines(band_ * width);
+  across_stride_ = is_mirror() ? odd_lines(length * width) : width;
   return std::max(length * along_stride_, band_ * across_stride_) <= kScratchBytes &&
          length * band_ >= kFewestElements;
 }
@@ -67,7 +64,7 @@ bool TransposedRoute::run(const Context& context) const {
   extents[across_] = band_;
   return for_each_box(
       move_, extents, 4 * move_.size() * move_.width, context,
-      [&](Move& band, const Context& inner) { return run_band(band, inner, context.stream); });
+      [&](Move& band, const Context& inner, const Ints& /*start*/) { return run_band(band, inner, context.stream); });
 }
 
 bool TransposedRoute::run_band(const Move& band, const Context& context, bool stream) const {
@@ -87,18 +84,18 @@ bool TransposedRoute::run_band(const Move& band, const Context& context, bool st
   Move middle = band;
   middle.axes = {along, across};
   if (!is_mirror() || along.src_stride != band.width) {
-    Byte* source = scratch(Scratch::kTransposedSource);
+    Byte* source = scratch(Scratch::kSource);
     copy(source, band.src,
          is_mirror() ? Axis{along.extent, along_stride_, along.src_stride}
-                     : Axis{band.lookup.extent, along_stride_, band.lookup.stride},
+                     : Axis{band.lookups[0].extent, along_stride_, band.lookups[0].stride},
          {across.extent, across_stride_, across.src_stride}, context);
     middle.src = source;
-    (is_mirror() ? middle.axes[0].src_stride : middle.lookup.stride) = along_stride_;
+    (is_mirror() ? middle.axes[0].src_stride : middle.lookups[0].stride) = along_stride_;
     middle.axes[1].src_stride = across_stride_;
   }
   if (is_mirror() && along.dst_stride == band.width) return run_move(middle, last_step);
 
-  Byte* result = scratch(Scratch::kTransposedResult);
+  Byte* result = scratch(Scratch::kResult);
   middle.dst = result;
   middle.axes[0].dst_stride = along_stride_;
   middle.axes[1].dst_stride = across_stride_;

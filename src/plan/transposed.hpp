@@ -25,7 +25,7 @@ class TransposedRoute {
  private:
   bool fit_band();
   bool run_band(const Move& band, const Context& context, bool stream) const;
-  bool is_mirror() const { return move_.map == Move::Map::kMirror; }
+  bool is_mirror() const { return move_.mirrors(); }
 
   Move move_;
   size_t along_ = 0;   ///< The axis that is mirrored, or that the indices run along.

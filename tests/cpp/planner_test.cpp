@@ -46,14 +46,14 @@ TEST(Normalise, FollowsTheDestinationUpwards) {
 }
 
 TEST(Normalise, KeepsMirroredAndIndexedAxesApart) {
-  Move move = nest(4, {{2, 48, 48, 8}, {3, 16, 16, 0, Role::kMirrored}, {4, 4, 4}});
-  move.map = Move::Map::kMirror;
+  Move move = nest(4, {{2, 48, 48, 0, 8}, {3, 16, 16, 0, 0, Role::kMirrored}, {4, 4, 4}});
+  move.lengths = memory;
   EXPECT_EQ(normalised(move),
             "16-byte elements over 2 (dst 48, src 48, lengths 8) x 3 mirrored (dst 16, src 16)");
 }
 
 TEST(Normalise, PlacesDestinationsInTheOrderOfTheSource) {
-  Move move = nest(1, {{4, 5, 15}, {5, 1, 1}, {3, 0, -5, 0, Role::kDestinations}});
+  Move move = nest(1, {{4, 5, 15}, {5, 1, 1}, {3, 0, -5, 0, 0, Role::kDestinations}});
   move.destinations = {0, 100, 200};
   normalise(move);
   EXPECT_EQ(to_string(move), "5-byte elements over 4 (dst 5, src 15) x 3 destinations (src 5)");

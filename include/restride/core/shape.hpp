@@ -5,6 +5,7 @@
 #include <string>
 
 #include "restride/core/dtype.hpp"
+#include "restride/core/extent.hpp"
 #include "restride/core/small_vector.hpp"
 
 namespace restride {
@@ -14,14 +15,6 @@ using Shape = Ints;
 using Strides = Ints;  ///< In bytes; any may be negative, zero or unaligned.
 
 inline constexpr size_t kMaxRank = 64;
-
-/// An extent that shape inference does not know. Tensors with data never have one.
-inline constexpr int64_t kUnknown = -1;
-
-constexpr bool is_known(int64_t extent) { return extent >= 0; }
-
-/// False only where the two extents are certain to differ.
-constexpr bool may_equal(int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); }
 
 /// All that shape inference knows of a tensor.
 struct TensorType {
@@ -35,7 +28,16 @@ struct TensorType {
 /// `kMaxRank` or the size overflows.
 int64_t byte_size(const TensorType& type);
 
-/// "(2, 3)", "(5,)" or "(?, 3)".
+/// Throws where no tensor could have this type, whatever its symbols and unknown extents are.
+void check_type(TensorType type);
+
+/// The product of the extents, which may be symbolic.
+int64_t element_count(const Shape& shape);
+
+/// The strides of a row-major tensor, whose size has been checked.
+Strides contiguous_strides(const TensorType& type);
+
+/// "(2, 3)", "(5,)" or "(batch, ?)".
 std::string to_string(const Shape& shape);
 
 }  // namespace restride

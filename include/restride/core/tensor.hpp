@@ -58,6 +58,14 @@ class Tensor {
     return tensor;
   }
 
+  /// A new tensor of rank 0.
+  template <class T>
+  static Tensor scalar(const T& value) {
+    Tensor tensor({dtype_of<T>(), {}});
+    std::memcpy(tensor.data_, &value, sizeof(T));
+    return tensor;
+  }
+
   const TensorType& type() const { return type_; }
   const DType& dtype() const { return type_.dtype; }
   const Shape& shape() const { return type_.shape; }

@@ -18,7 +18,8 @@ struct Axis {
   int64_t extent = 1;
   int64_t dst_stride = 0;
   int64_t src_stride = 0;
-  int64_t value_stride = 0;  ///< In the tensor of indices or lengths.
+  int64_t index_stride = 0;
+  int64_t length_stride = 0;
   Role role = Role::kAffine;
 };
 
@@ -29,11 +30,12 @@ enum class IndexMode : uint8_t {
   kWrap,   ///< Its remainder modulo `n`.
 };
 
-/// The source axis from which indices choose. It is not a loop of the nest.
+/// A source axis from which indices choose. It is not a loop of the nest.
 struct Lookup {
   int64_t extent = 0;
   int64_t stride = 0;
   IndexMode mode = IndexMode::kRaise;
+  int64_t index_offset = 0;  ///< Where an element has several indices: this one's, from the first.
 };
 
 }  // namespace restride

@@ -10,11 +10,14 @@
 #include <variant>
 #include <vector>
 
-#include "restride/core/shape.hpp"
+#include "restride/core/tensor.hpp"
 
 namespace restride {
 
-/// An argument that is not a tensor: nothing, an integer, a list of integers or a word.
+/// In the bounds of a slice, what Python writes as `None`.
+inline constexpr int64_t kOpenEnd = INT64_MIN;
+
+/// An argument that is not moved: nothing, an integer, a list of integers, a word or one element.
 class Attribute {
  public:
   // NOLINTBEGIN(google-explicit-constructor): a call lists its attributes as plain values.
@@ -28,12 +31,14 @@ class Attribute {
   template <size_t kLength>
   Attribute(const char (&word)[kLength]) : Attribute(std::string_view(word)) {}
   Attribute(const std::string& word) : value_(word) {}
+  Attribute(Tensor element) : value_(std::make_shared<const Tensor>(std::move(element))) {}
   // NOLINTEND(google-explicit-constructor)
 
   bool is_none() const { return value_.index() == 0; }
   bool is_int() const { return std::holds_alternative<int64_t>(value_); }
   bool is_list() const { return std::holds_alternative<Ints>(value_); }
   bool is_word() const { return std::holds_alternative<std::string>(value_); }
+  bool is_element() const { return std::holds_alternative<Element>(value_); }
 
   int64_t as_int() const { return std::get<int64_t>(value_); }
   /// A single integer counts as a list of one.
@@ -42,12 +47,15 @@ class Attribute {
     return std::get<Ints>(value_);
   }
   const std::string& as_word() const { return std::get<std::string>(value_); }
+  const Tensor& as_element() const { return *std::get<Element>(value_); }
 
   /// As Python would write it.
   std::string to_string() const;
 
  private:
-  std::variant<std::monostate, int64_t, Ints, std::string> value_;
+  using Element = std::shared_ptr<const Tensor>;
+
+  std::variant<std::monostate, int64_t, Ints, std::string, Element> value_;
 };
 
 }  // namespace restride

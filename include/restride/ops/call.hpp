@@ -17,6 +17,9 @@ class Call {
 
   const TensorTypes& result_types() const { return result_types_; }
 
+  /// The moves and checks that would fill `outputs`.
+  Work describe(std::span<const Tensor> outputs) const;
+
   /// Allocates the results and fills them. Given `explanation`, each of these functions describes
   /// its work there instead.
   Tensors run(std::string* explanation = nullptr) const;
@@ -29,8 +32,6 @@ class Call {
 
  private:
   Tensors allocate_results() const;
-  Work describe(std::span<const Tensor> outputs) const;
-  void check_out(std::span<const Tensor> out) const;
 
   const Operator& op_;
   std::span<const Tensor* const> inputs_;

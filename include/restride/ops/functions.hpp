@@ -11,58 +11,176 @@
 #include "restride/ops/call.hpp"
 #include "restride/ops/registry.hpp"
 
-// The operators as functions. Each returns a new contiguous tensor, or, given `out`, writes there
-// and returns it. `out` has the result's shape and type and any strides, and may overlap any input.
+// The operators as functions, on tensors and on the values of a graph alike. On tensors, each returns
+// new contiguous results, or, given `out`, writes there and returns it. `out` has the result's shape
+// and type and any strides, and may overlap any input.
 namespace restride {
 
 /// The tensors that a call writes to: none, one, or one for each result.
-class Out {
- public:
+struct Out {
   // NOLINTBEGIN(google-explicit-constructor)
   Out() = default;
-  Out(const Tensor& tensor) : tensors_(std::span(&tensor, 1)) {}
+  Out(const Tensor& tensor) : tensors(std::span(&tensor, 1)) {}
   template <std::convertible_to<std::span<const Tensor>> Range>
-  Out(const Range& tensors) : tensors_(tensors) {}
+  Out(const Range& range) : tensors(range) {}
   // NOLINTEND(google-explicit-constructor)
 
-  /// Runs `op`, with attributes in their declared order.
-  Tensors apply(const Operator& op, std::initializer_list<const Tensor*> inputs,
-                std::initializer_list<Attribute> attributes) const {
-    const Call call(op, inputs, attributes);
-    if (!tensors_) return call.run();
-    call.run_into(*tensors_);
-    return {tensors_->begin(), tensors_->end()};
-  }
-
- private:
-  std::optional<std::span<const Tensor>> tensors_;
+  std::optional<std::span<const Tensor>> tensors;
 };
 
+/// How operators are applied to operands of type `X`.
+template <class X>
+struct Operand;
+
+template <>
+struct Operand<Tensor> {
+  using Argument = Attribute;
+
+  /// The arguments come in their declared order.
+  static Tensors apply(const Operator& op, std::span<const Tensor* const> inputs,
+                       std::initializer_list<Attribute> arguments, const Out& out) {
+    const Call call(op, inputs, arguments);
+    if (!out.tensors) return call.run();
+    call.run_into(*out.tensors);
+    return {out.tensors->begin(), out.tensors->end()};
+  }
+};
+
+/// An attribute, which in a graph may also be a value.
+template <class X>
+using Arg = typename Operand<X>::Argument;
+
+template <class X>
+using Many = SmallVector<X, 1>;
+
+namespace detail {
+
+template <size_t kLength>
+struct Name {
+  constexpr Name(const char (&name)[kLength]) {  // NOLINT(google-explicit-constructor)
+    std::copy_n(name, kLength, text);
+  }
+  char text[kLength]{};
+};
+
+template <Name kName, class X>
+Many<X> apply(const SmallVector<const X*, 2>& inputs, std::initializer_list<Arg<X>> arguments,
+              const Out& out) {
+  static const Operator& op = find_operator(kName.text);
+  return Operand<X>::apply(op, inputs, arguments, out);
+}
+
+template <Name kName, class X>
+X apply_one(const SmallVector<const X*, 2>& inputs, std::initializer_list<Arg<X>> arguments,
+            const Out& out) {
+  return std::move(apply<kName, X>(inputs, arguments, out)[0]);
+}
+
+template <class Range>
+auto addresses_of(const Range& items) {
+  SmallVector<const typename Range::value_type*, 2> addresses;
+  for (const auto& item : items) addresses.push_back(&item);
+  return addresses;
+}
+
+}  // namespace detail
+
 /// For each entry `b` along `batch_axis`, reverses the first `lengths[b]` steps along `seq_axis`.
-inline Tensor reverse_sequence(const Tensor& x, const Tensor& lengths, int64_t seq_axis,
-                               int64_t batch_axis = 0, Out out = {}) {
-  static const Operator& op = find_operator("reverse_sequence");
-  return std::move(out.apply(op, {&x, &lengths}, {seq_axis, batch_axis})[0]);
+template <class X>
+X reverse_sequence(const X& x, const X& lengths, const Arg<X>& seq_axis, const Arg<X>& batch_axis = 0, Out out = {}) {
+  return detail::apply_one<"reverse_sequence", X>({&x, &lengths}, {seq_axis, batch_axis}, out);
 }
 
 /// Reverses one axis, a list of axes, or by default all. The empty list, `{}`, copies.
-inline Tensor reverse(const Tensor& x, const Attribute& axis = std::nullopt, Out out = {}) {
-  static const Operator& op = find_operator("reverse");
-  return std::move(out.apply(op, {&x}, {axis})[0]);
+template <class X>
+X reverse(const X& x, const Arg<X>& axis = std::nullopt, Out out = {}) {
+  return detail::apply_one<"reverse", X>({&x}, {axis}, out);
 }
 
 /// Picks entries along `axis`. `mode` is "raise", "clip" or "wrap".
-inline Tensor gather(const Tensor& x, const Tensor& indices, int64_t axis = 0,
-                     int64_t batch_dims = 0, std::string_view mode = "raise", Out out = {}) {
-  static const Operator& op = find_operator("gather");
-  return std::move(out.apply(op, {&x, &indices}, {axis, batch_dims, mode})[0]);
+template <class X>
+X gather(const X& x, const X& indices, const Arg<X>& axis = 0, const Arg<X>& batch_dims = 0, std::string_view mode = "raise", Out out = {}) {
+  return detail::apply_one<"gather", X>({&x, &indices}, {axis, batch_dims, mode}, out);
 }
 
-/// One tensor for each position along `axis`. `num`, if given, must equal that extent.
-inline Tensors unpack(const Tensor& x, int64_t axis = 0, const Attribute& num = std::nullopt,
-                      Out out = {}) {
-  static const Operator& op = find_operator("unpack");
-  return out.apply(op, {&x}, {axis, num});
+/// One result for each position along `axis`. `num`, if given, must equal that extent.
+template <class X>
+Many<X> unpack(const X& x, const Arg<X>& axis = 0, const Arg<X>& num = std::nullopt, Out out = {}) {
+  return detail::apply<"unpack", X>({&x}, {axis, num}, out);
+}
+
+/// Axis `i` of the result is axis `perm[i]` of `x`. By default their order is reversed.
+template <class X>
+X transpose(const X& x, const Arg<X>& perm = std::nullopt, Out out = {}) {
+  return detail::apply_one<"transpose", X>({&x}, {perm}, out);
+}
+
+/// One extent of `shape` may be -1.
+template <class X>
+X reshape(const X& x, const Arg<X>& shape, Out out = {}) {
+  return detail::apply_one<"reshape", X>({&x}, {shape}, out);
+}
+
+template <class X>
+X broadcast_to(const X& x, const Arg<X>& shape, Out out = {}) {
+  return detail::apply_one<"broadcast_to", X>({&x}, {shape}, out);
+}
+
+template <class X>
+X tile(const X& x, const Arg<X>& reps, Out out = {}) {
+  return detail::apply_one<"tile", X>({&x}, {reps}, out);
+}
+
+/// By default rolls the elements in row-major order.
+template <class X>
+X roll(const X& x, const Arg<X>& shift, const Arg<X>& axis = std::nullopt, Out out = {}) {
+  return detail::apply_one<"roll", X>({&x}, {shift, axis}, out);
+}
+
+/// `xs` is a container of operands, or a list of tensors in braces.
+template <class Range = std::vector<Tensor>, class X = typename Range::value_type>
+X concat(const Range& xs, const Arg<X>& axis = 0, Out out = {}) {
+  return detail::apply_one<"concat", X>(detail::addresses_of(xs), {axis}, out);
+}
+
+/// Joins along a new axis.
+template <class Range = std::vector<Tensor>, class X = typename Range::value_type>
+X pack(const Range& xs, const Arg<X>& axis = 0, Out out = {}) {
+  return detail::apply_one<"pack", X>(detail::addresses_of(xs), {axis}, out);
+}
+
+/// `sections` is a number of equal parts, or a list of the positions to cut at.
+template <class X>
+Many<X> split(const X& x, const Arg<X>& sections, const Arg<X>& axis = 0, Out out = {}) {
+  return detail::apply<"split", X>({&x}, {sections, axis}, out);
+}
+
+/// By Python's rules on each of `axes`, by default the first ones. `kOpenEnd` stands for `None`.
+template <class X>
+X slice(const X& x, const Arg<X>& starts, const Arg<X>& stops, const Arg<X>& axes = std::nullopt, const Arg<X>& steps = std::nullopt, Out out = {}) {
+  return detail::apply_one<"slice", X>({&x}, {starts, stops, axes, steps}, out);
+}
+
+/// `pads` is one number, `{before, after}`, or `{before0, after0, before1, ...}`. `mode` is "constant",
+/// "edge", "reflect", "symmetric" or "wrap". `value` is 0 or a `Tensor::scalar` of the type of `x`.
+template <class X>
+X pad(const X& x, const Arg<X>& pads, std::string_view mode = "constant", const Arg<X>& value = 0, Out out = {}) {
+  return detail::apply_one<"pad", X>({&x}, {pads, mode, value}, out);
+}
+
+template <class X>
+X gather_elements(const X& x, const X& indices, const Arg<X>& axis = 0, Out out = {}) {
+  return detail::apply_one<"gather_elements", X>({&x, &indices}, {axis}, out);
+}
+
+template <class X>
+X gather_nd(const X& x, const X& indices, const Arg<X>& batch_dims = 0, Out out = {}) {
+  return detail::apply_one<"gather_nd", X>({&x, &indices}, {batch_dims}, out);
+}
+
+template <class X>
+X copy(const X& x, Out out = {}) {
+  return detail::apply_one<"copy", X>({&x}, {}, out);
 }
 
 }  // namespace restride

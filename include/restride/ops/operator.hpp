@@ -22,20 +22,26 @@ struct InputSpec {
 
   std::string name;
   Types types = Types::kAny;
+  bool many = false;  ///< One or more tensors. Only for an operator's sole input.
 };
 
 struct AttributeSpec {
   enum class Kind : uint8_t {
     kInt,
     kInts,  ///< One integer or a list.
+    kShape,  ///< The same, and in a graph they may be symbols.
+    kBounds,  ///< The same, and they may be `kOpenEnd`.
+    kPairs,  ///< One integer, one pair, or a pair for each axis, all in one list.
     kWord,  ///< One of `choices`.
+    kElement,  ///< A tensor of rank 0 and of the first input's type, or 0 for bytes of zero.
   };
 
   std::string name;
   Kind kind = Kind::kInt;
-  /// Without one, the attribute is required. Only one whose default is none may be none.
+  /// Without one, the attribute is required.
   std::optional<Attribute> default_value{};
   std::vector<std::string> choices{};
+  bool may_be_none = false;  ///< Also true where the default is none.
 
   /// What it takes, for messages: "an integer".
   std::string allowed() const;
@@ -73,10 +79,13 @@ struct Operator {
   bool many_results = false;
 
   /// Checks all that can be checked without data, and adds the type of each result. Extents may be
-  /// `kUnknown`.
+  /// symbols or `kUnknown`.
   void (*shape_function)(const Signature& call, TensorTypes& results) = nullptr;
   /// Adds the moves that fill the outputs, and the checks of values that they rely on.
   void (*describe)(const Arguments& call, Work& work) = nullptr;
+
+  /// The declaration of the input that is given `index`th.
+  const InputSpec& input_spec(size_t index) const { return inputs[inputs[0].many ? 0 : index]; }
 
   /// The types of the results, without data.
   TensorTypes infer(const std::vector<TensorType>& types, const NamedAttributes& named = {}) const;
@@ -93,5 +102,8 @@ struct Operator {
 /// `axis` counted from the front. Throws unless `tensor`, of rank `rank`, has it.
 size_t checked_axis(std::string_view argument, int64_t axis, size_t rank,
                     std::string_view tensor = "x");
+
+/// The same for each of `axes`, none of which may come twice.
+SmallVector<size_t, 6> checked_axes(std::string_view argument, const Attribute& axes, size_t rank);
 
 }  // namespace restride

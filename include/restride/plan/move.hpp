@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "restride/core/small_vector.hpp"
 #include "restride/core/tensor.hpp"
@@ -11,40 +12,31 @@
 
 namespace restride {
 
+/// Part of an axis: `count` positions from `start` read the source's positions from `source` on, in
+/// steps of `step`. All that happens `repeats` times, `period` positions apart.
+struct Piece {
+  size_t axis = 0;
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t source = 0;
+  int64_t step = 1;
+  int64_t repeats = 1;
+  int64_t period = 0;
+};
+
 /// A loop nest that copies elements of `width` bytes. At each position `p` of the nest:
 ///
 ///     dst[sum of p * dst_stride] = src[sum of p * src_stride]
 ///
-/// With `Map::kMirror`, one axis reads mirrored within the length `values[sum of p *
-/// value_stride]`. With `Map::kLookup`, that value is an index, and adds `index * lookup.stride` to
-/// the source.
+/// An axis may read through `pieces`, or mirrored within `lengths[sum of p * length_stride]`. Each
+/// lookup adds `indices[sum of p * index_stride] * lookup.stride` to the source's address.
 struct Move {
-  enum class Map : uint8_t { kAffine, kMirror, kLookup };
-
   // Not `= default`: value-initialisation would then zero the axes' inline storage.
   Move() {}  // NOLINT(modernize-use-equals-default)
 
-  /// Reads `axis` from its far end.
-  void reverse(size_t axis) {
-    src += (axes[axis].extent - 1) * axes[axis].src_stride;
-    axes[axis].src_stride = -axes[axis].src_stride;
-  }
-
-  /// Mirrors `axis`. The caller gives the other axes their strides in `lengths`.
-  void mirror(size_t axis, const Tensor& lengths) {
-    axes[axis].role = Axis::Role::kMirrored;
-    read_values(Map::kMirror, lengths);
-  }
-
-  /// Lets `indices` choose along `source_axis`. The caller gives the axes their strides in them.
-  void look_up(const Lookup& source_axis, const Tensor& indices) {
-    lookup = source_axis;
-    read_values(Map::kLookup, indices);
-  }
-
-  /// Adds an axis whose position `i` reads `i * src_stride` further on and writes to `targets[i]`.
-  /// All targets have the strides of the move's destination.
-  void fan_out(std::span<const Tensor> targets, int64_t src_stride);
+  bool mirrors() const { return lengths != nullptr; }
+  bool looks_up() const { return !lookups.empty(); }
+  bool is_affine() const { return !mirrors() && !looks_up(); }
 
   /// The number of positions in the nest.
   int64_t size() const {
@@ -53,23 +45,52 @@ struct Move {
     return count;
   }
 
+  /// Reads `axis` from its far end.
+  void reverse(size_t axis) {
+    src += (axes[axis].extent - 1) * axes[axis].src_stride;
+    axes[axis].src_stride = -axes[axis].src_stride;
+  }
+
+  /// Mirrors `axis`. The caller gives the other axes their strides in `values`.
+  void mirror(size_t axis, const Tensor& values) {
+    axes[axis].role = Axis::Role::kMirrored;
+    lengths = values.data();
+    length_type = values.dtype();
+  }
+
+  /// Lets `values` choose along `source_axis`. The caller gives the axes their strides in them.
+  void look_up(const Lookup& source_axis, const Tensor& values) {
+    lookups.push_back(source_axis);
+    indices = values.data();
+    index_type = values.dtype();
+  }
+
+  /// Adds an axis whose position `i` reads `i * src_stride` further on and writes to `targets[i]`.
+  /// All targets have the strides of the move's destination.
+  void fan_out(std::span<const Tensor> targets, int64_t src_stride);
+
+  /// Moves every address `steps` along `axis`.
+  void advance(const Axis& axis, int64_t steps) {
+    dst += steps * axis.dst_stride;
+    src += steps * axis.src_stride;
+    indices += steps * axis.index_stride;
+    lengths += steps * axis.length_stride;
+  }
+
   Byte* dst = nullptr;
   const Byte* src = nullptr;
   int64_t width = 0;
   SmallVector<Axis, 6> axes;
   Ints destinations;  ///< For an axis of `Role::kDestinations`: each one's offset from `dst`.
+  /// In the order of their axes, each of which they cover. Only in a move that is otherwise plain.
+  std::vector<Piece> pieces;
 
-  Map map = Map::kAffine;
-  const Byte* values = nullptr;
-  DType value_type;
-  Lookup lookup;
-
- private:
-  void read_values(Map kind, const Tensor& tensor) {
-    map = kind;
-    values = tensor.data();
-    value_type = tensor.dtype();
-  }
+  SmallVector<Lookup, 1> lookups;
+  const Byte* indices = nullptr;
+  DType index_type;
+  /// With lookups too, the mirrored axis runs through the indices alone.
+  const Byte* lengths = nullptr;
+  DType length_type;
 };
 
 /// A condition on the values of an input, which holds before anything is written to `out`.
@@ -87,6 +108,8 @@ struct Check {
   /// The moves read every value and notice a bad one. A new result, which is thrown away on an
   /// error, then needs no separate pass over them.
   bool repeated_by_moves = false;
+  /// If not negative, only the values at this position of their last axis are meant.
+  int64_t component = -1;
 };
 
 /// All that an operator does.
@@ -98,6 +121,10 @@ struct Work {
 
   SmallVector<Move, 1> moves;
   SmallVector<Check, 1> checks;
+  /// Set instead of adding moves, where they cannot follow an output's strides. The operator is then
+  /// described again, with contiguous outputs.
+  bool needs_contiguous_outputs = false;
+  std::vector<Tensor> temporaries;  ///< What the moves read, apart from the call's arguments.
 };
 
 }  // namespace restride

@@ -38,7 +38,7 @@ struct Copy<DenseRun<LaneReverser<kWidth>>> {
   static bool run(const Job& job, const Tile& tile) {
     constexpr int64_t kHalf = kCacheLine / 2;
     const int64_t bytes = tile.cols * kWidth;
-    if (bytes < kHalf || bytes > kCacheLine || job.cols.src_stride > 0 ||
+    if (bytes < kHalf || bytes > kCacheLine || job.cols.src_stride >= 0 ||
         job.row_offsets != nullptr) {
       copy_each_row<DenseRun<Reverser>>(job, tile);
       return true;
@@ -58,7 +58,8 @@ struct Copy<DenseRun<LaneReverser<kWidth>>> {
 }  // namespace
 
 Kernel choose_copy(const Job& job) {
-  return {has_dense_rows(job) && job.cols.src_stride < 0 ? "reverse" : "copy", for_run<Copy>(job)};
+  const int64_t step = has_dense_rows(job) && job.cols.extent > 1 ? job.cols.src_stride : 1;
+  return {step < 0 ? "reverse" : step == 0 ? "repeat" : "copy", for_run<Copy>(job)};
 }
 
 void stream_lines(Byte* dst, const Byte* src, int64_t count) { stream_bytes(dst, src, count); }

@@ -46,7 +46,7 @@ bool gather_each_row(const Job& job, const Tile& tile) {
   int64_t offsets[kValueChunk + kMostAhead];
   bool valid = true;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    const Byte* values = tile.values + row * job.rows.value_stride;
+    const Byte* values = tile.values + row * job.rows.index_stride;
     const Byte* src = tile.src + row * job.rows.src_stride;
     prefetch_next_row(job, tile, src);
     for (int64_t col = 0; col < tile.cols; col += chunk) {
@@ -54,7 +54,7 @@ bool gather_each_row(const Job& job, const Tile& tile) {
       // Looks past the tile's end, so that the next tile does not start with a wait.
       const int64_t known = std::min(count + ahead, cols.extent - tile.col - col);
       valid &=
-          resolve_indices(job, values + col * cols.value_stride, cols.value_stride, known, offsets);
+          resolve_indices(job, values + col * cols.index_stride, cols.index_stride, known, offsets);
       if (cols.src_stride != 0) {
         for (int64_t i = 0; i < known; ++i) offsets[i] += (col + i) * cols.src_stride;
       }
@@ -75,7 +75,7 @@ bool gather_short_rows(const Job& job, const Tile& tile) {
   bool valid = true;
   for (int64_t first = 0; first < tile.rows; first += chunk_rows) {
     const int64_t count = std::min(chunk_rows, tile.rows - first);
-    valid &= resolve_indices(job, tile.values + first * rows.value_stride, job.cols.value_stride,
+    valid &= resolve_indices(job, tile.values + first * rows.index_stride, job.cols.index_stride,
                              count * tile.cols, offsets);
     for (int64_t row = first; row < first + count; ++row) {
       const Byte* src = tile.src + row * rows.src_stride;
@@ -127,8 +127,8 @@ bool gather_shared(const Job& job, const Tile& tile) {
   for (int64_t chunk = 0; chunk < tile.cols; chunk += kValueChunk) {
     const int64_t first = std::min(chunk, tile.cols - kHeld);
     const int64_t count = std::min(kValueChunk, tile.cols - first);
-    valid &= resolve_indices(job, tile.values + first * job.cols.value_stride,
-                             job.cols.value_stride, count, offsets);
+    valid &= resolve_indices(job, tile.values + first * job.cols.index_stride,
+                             job.cols.index_stride, count, offsets);
     const int64_t fetch_per_column = ceil_div(fetched, count);
     for (int64_t row = 0; row < tile.rows; row += kRows) {
       const Byte* const top = tile.src + row * rows.src_stride;
@@ -165,11 +165,11 @@ struct Gather {
     const Axis& cols = job.cols;
     if (tile.rows > 1 && cols.src_stride == 0 && lookahead(job) == 0) {
       if constexpr (!Element::kWide) {
-        if (job.rows.value_stride == 0 && cols.dst_stride == tile.width && tile.cols >= kHeld) {
+        if (job.rows.index_stride == 0 && cols.dst_stride == tile.width && tile.cols >= kHeld) {
           return gather_shared<Element>(job, tile);
         }
       }
-      if (job.rows.value_stride == tile.cols * cols.value_stride && tile.cols <= 128) {
+      if (job.rows.index_stride == tile.cols * cols.index_stride && tile.cols <= 128) {
         return gather_short_rows<Element>(job, tile);
       }
     }
@@ -187,7 +187,7 @@ struct GatherRows {
     bool valid = true;
     for (int64_t first = 0; first < tile.rows; first += kValueChunk) {
       const int64_t count = std::min(kValueChunk, tile.rows - first);
-      valid &= resolve_indices(job, tile.values + first * rows.value_stride, rows.value_stride,
+      valid &= resolve_indices(job, tile.values + first * rows.index_stride, rows.index_stride,
                                count, offsets);
       for (int64_t row = first; row < first + count; ++row) {
         Run::copy(tile.dst + row * rows.dst_stride, cols.dst_stride,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "restride/core/tensor.hpp"
@@ -39,11 +40,13 @@ struct Job {
   Axis rows;
   Axis cols;
   const int64_t* row_offsets = nullptr;  ///< Where the rows are destinations: each one's offset.
+  int64_t outer_stride = 0;  ///< In the source, of the loop just outside the kernel.
   const Byte* src_begin = nullptr;
   const Byte* src_end = nullptr;
   const Pattern* pattern = nullptr;
   DType value_type;
   Lookup lookup;
+  std::span<const Lookup> more_lookups;
   int64_t lowest_value = 0;  ///< For the check kernel.
   int64_t highest_value = 0;
   int64_t width = 0;
@@ -106,6 +109,10 @@ Kernel byte_table_kernel(InstructionSet set, const Job& job);
 Kernel pattern_kernel(InstructionSet set, const Job& job);
 /// Widths of 1, 2, 4 and 8: the source is contiguous along rows and the destination along columns.
 Kernel transpose_kernel(InstructionSet set, const Job& job);
+/// The same widths: two to four rows make up a source that is contiguous, forwards or backwards.
+Kernel deinterleave_kernel(InstructionSet set, const Job& job);
+/// The same widths: two to four columns, each contiguous in the source, fill the destination.
+Kernel interleave_kernel(InstructionSet set, const Job& job);
 /// Moves nothing: compares the values with the job's lowest and highest.
 Kernel check_kernel(InstructionSet set, const Job& job);
 

@@ -88,7 +88,7 @@ struct RowMirror<DenseRun<LaneReverser<kWidth>>> {
         mirror_short<16, 2>, mirror_short<16, 4>, mirror_short<32, 3>, mirror_short<32, 4>,
         mirror_short<32, 5>, mirror_short<32, 6>, mirror_short<32, 7>, mirror_short<32, 8>};
     const int64_t bytes = tile.cols * kWidth;
-    if (bytes < 16 || bytes > 256 || tile.cols != job.cols.extent || job.cols.src_stride < 0) {
+    if (bytes < 16 || bytes > 256 || tile.cols != job.cols.extent || job.cols.src_stride <= 0) {
       return mirror_each_row<DenseRun<Reverser>>(job, tile, lengths);
     }
     if (bytes > 32 && bytes <= 48) return mirror_short<16, 3>(job, tile, lengths);
@@ -106,8 +106,8 @@ struct MirrorRows {
       part.dst += row * job.rows.dst_stride;
       part.src += row * job.rows.src_stride;
       part.rows = std::min(kValueChunk, tile.rows - row);
-      valid &= read_lengths(job.value_type, tile.values + row * job.rows.value_stride,
-                            job.rows.value_stride, part.rows, job.cols.extent, lengths);
+      valid &= read_lengths(job.value_type, tile.values + row * job.rows.length_stride,
+                            job.rows.length_stride, part.rows, job.cols.extent, lengths);
       RowMirror<Run>::mirror(job, part, lengths);
     }
     return valid;
@@ -137,8 +137,8 @@ struct MirrorColumns {
     bool valid = true;
     for (int64_t first = 0; first < tile.cols; first += kChunk) {
       const int64_t count = std::min(kChunk, tile.cols - first);
-      valid &= read_lengths(job.value_type, tile.values + first * cols.value_stride,
-                            cols.value_stride, count, rows.extent, lasts);
+      valid &= read_lengths(job.value_type, tile.values + first * cols.length_stride,
+                            cols.length_stride, count, rows.extent, lasts);
       for (int64_t col = 0; col < count; ++col) {
         lasts[col] = (lasts[col] - 1) * std::abs(rows.src_stride);
       }

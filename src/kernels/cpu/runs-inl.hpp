@@ -50,7 +50,8 @@ struct StridedRun {
   }
 };
 
-// The reversers fill `bytes` bytes of `dst` with the elements before `src_end`, last first.
+// The reversers fill `bytes` bytes of `dst` with the elements before `src_end`, last first, or
+// with copies of one element.
 
 /// Widths that divide a vector.
 template <int64_t kWidth>
@@ -73,6 +74,16 @@ struct LaneReverser {
       reverse_vector<kBytes>(dst, src_end, 0);
       reverse_vector<kBytes>(dst, src_end, bytes - kBytes);
     }
+  }
+
+  static HWY_INLINE void repeat(Byte* dst, const Byte* src, int64_t bytes, int64_t /*width*/) {
+    Byte line[kCacheLine];
+    for (int64_t i = 0; i < kCacheLine; i += kVector) store(repeat_element<kWidth>(src), line + i);
+    if (bytes < kCacheLine) return copy_short<kCacheLine / 2>(dst, line, bytes);
+    copy_exactly<kCacheLine>(dst, line);
+    int64_t done = kCacheLine - misalignment(dst, kCacheLine) / kWidth * kWidth;
+    for (; done + kCacheLine < bytes; done += kCacheLine) copy_exactly<kCacheLine>(dst + done, line);
+    copy_exactly<kCacheLine>(dst + bytes - kCacheLine, line);
   }
 
   static HWY_INLINE void reverse_line(Byte* dst, const Byte* src_end, int64_t offset,
@@ -116,6 +127,13 @@ struct WindowReverser {
     return all;
   }
 
+  /// Doubles what is there already.
+  static void repeat(Byte* dst, const Byte* src, int64_t bytes, int64_t width) {
+    int64_t done = 0;
+    for (; done < std::min(bytes, 8 * width); done += width) copy_short<16>(dst + done, src, width);
+    for (; done < bytes; done *= 2) copy_bytes(dst + done, dst, std::min(done, bytes - done));
+  }
+
   static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t width,
                                  int64_t ahead) {
     static constexpr auto kShuffles = make_shuffles();
@@ -146,13 +164,14 @@ struct WindowReverser {
   }
 };
 
-/// The destination is contiguous, and so is the source, forwards or backwards.
+/// The destination is contiguous, and the source is too, forwards or backwards, or is one element.
 template <class Reverser>
 struct DenseRun {
   static HWY_INLINE void copy(Byte* dst, int64_t /*dst_stride*/, const Byte* src,
                               int64_t src_stride, int64_t count, int64_t width, int64_t ahead) {
     const int64_t bytes = count * width;
     if (src_stride < 0) return Reverser::reverse(dst, src + width, bytes, width, ahead);
+    if (src_stride == 0) return Reverser::repeat(dst, src, bytes, width);
     if (bytes < kCacheLine) return copy_short<kCacheLine / 2>(dst, src, bytes);
     copy_long<true>(dst, src, bytes, src + ahead);
   }
@@ -166,7 +185,7 @@ struct WithStridedRun {
 
 HWY_INLINE bool has_dense_rows(const Job& job) {
   return job.width <= std::max<int64_t>(WindowReverser::kWidest, 16) &&
-         job.cols.dst_stride == job.width && std::abs(job.cols.src_stride) == job.width;
+         job.cols.dst_stride == job.width && (std::abs(job.cols.src_stride) == job.width || job.cols.src_stride == 0);
 }
 
 /// `Family<Run>::run` for the fastest run that suits the job's columns.

@@ -144,70 +144,12 @@ bool transpose(const Job& job, const Tile& tile) {
   return true;
 }
 
-template <int64_t kWidth, int64_t kRows>
-HWY_INLINE void load_interleaved(const Byte* src, Vector<kVector>* rows) {
-  const Lanes<kVector, kWidth> d;
-  const auto* elements = reinterpret_cast<const hn::TFromD<decltype(d)>*>(src);
-  hn::Vec<decltype(d)> lanes[kRows];
-  if constexpr (kRows == 2) {
-    hn::LoadInterleaved2(d, elements, lanes[0], lanes[1]);
-  } else if constexpr (kRows == 3) {
-    hn::LoadInterleaved3(d, elements, lanes[0], lanes[1], lanes[2]);
-  } else {
-    hn::LoadInterleaved4(d, elements, lanes[0], lanes[1], lanes[2], lanes[3]);
-  }
-  for (int64_t i = 0; i < kRows; ++i) rows[i] = hn::BitCast(Bytes<kVector>(), lanes[i]);
-}
-
-/// Two to four rows that are all there is of a contiguous source.
-template <int64_t kWidth, int64_t kRows>
-bool deinterleave(const Job& job, const Tile& tile) {
-  constexpr int64_t kParts = kCacheLine / kVector;
-  const int64_t bytes = tile.cols * kWidth;
-  if (bytes < kCacheLine || tile.rows != kRows) return transpose<kWidth>(job, tile);
-  Byte* dst[kRows];
-  bool streaming = job.stream;
-  for (int64_t row = 0; row < kRows; ++row) {
-    dst[row] = dst_row(job, tile, row);
-    streaming &= misalignment(dst[row], kCacheLine) == 0;
-  }
-  const Byte* src = tile.src;
-  for (int64_t next = 0; next < bytes; next += kCacheLine) {
-    const int64_t at = std::min(next, bytes - kCacheLine);
-    Vector<kVector> parts[kParts][kRows];
-    for (int64_t part = 0; part < kParts; ++part) {
-      load_interleaved<kWidth, kRows>(src + (at + part * kVector) * kRows, parts[part]);
-    }
-    for (int64_t row = 0; row < kRows; ++row) {
-      for (int64_t part = 0; part < kParts; ++part) {
-        if (streaming && at == next) {
-          stream(parts[part][row], dst[row] + at + part * kVector);
-        } else {
-          store(parts[part][row], dst[row] + at + part * kVector);
-        }
-      }
-    }
-  }
-  return true;
-}
-
-template <int64_t kWidth>
-Kernel choose_for_width(const Job& job) {
-  if constexpr (kWidth < 8) {
-    if (job.width != kWidth) return choose_for_width<2 * kWidth>(job);
-  }
-  constexpr std::array kByRows = {deinterleave<kWidth, 2>, deinterleave<kWidth, 3>,
-                                  deinterleave<kWidth, 4>};
-  const int64_t rows = job.rows.extent;
-  if (rows >= 2 && rows <= 4 && job.cols.src_stride == rows * kWidth) {
-    return {"deinterleave", kByRows[rows - 2]};
-  }
-  return {"transpose", transpose<kWidth>};
-}
-
 }  // namespace
 
-Kernel choose_transpose(const Job& job) { return choose_for_width<1>(job); }
+Kernel choose_transpose(const Job& job) {
+  constexpr std::array kByWidth = {transpose<1>, transpose<2>, transpose<4>, transpose<8>};
+  return {"transpose", kByWidth[std::countr_zero<uint64_t>(job.width)]};
+}
 
 }  // namespace restride::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -105,19 +105,16 @@ bool check(const Job& job, const Tile& tile) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     for (int64_t col = 0; col < tile.cols; col += kValueChunk) {
       const int64_t count = std::min(kValueChunk, tile.cols - col);
-      widen(job.value_type, tile.values + row * job.rows.value_stride + col * job.cols.value_stride,
-            job.cols.value_stride, count, numbers);
+      widen(job.value_type, tile.values + row * job.rows.index_stride + col * job.cols.index_stride,
+            job.cols.index_stride, count, numbers);
       if (!all_within(numbers, count, lowest, job.highest_value)) return false;
     }
   }
   return true;
 }
 
-}  // namespace
-
-bool resolve_indices(const Job& job, const Byte* values, int64_t stride, int64_t count,
-                     int64_t* offsets) {
-  const Lookup lookup = job.lookup;
+HWY_INLINE bool resolve(const Job& job, const Lookup lookup, const Byte* values, int64_t stride,
+                        int64_t count, int64_t* offsets) {
   const DType type = job.value_type;
   const bool is_signed = type.kind == DType::Kind::kInt;
   // Scattered reads of the source keep the hardware from running ahead in the indices.
@@ -135,6 +132,29 @@ bool resolve_indices(const Job& job, const Byte* values, int64_t stride, int64_t
     valid &= position >= 0;
     offsets[i] = std::max<int64_t>(position, 0) * lookup.stride;
   }
+  return valid;
+}
+
+HWY_NOINLINE bool add_more_lookups(const Job& job, const Byte* values, int64_t stride, int64_t count,
+                                   int64_t* offsets) {
+  int64_t more[kValueChunk];
+  bool valid = true;
+  for (const Lookup& lookup : job.more_lookups) {
+    for (int64_t first = 0; first < count; first += kValueChunk) {
+      const int64_t part = std::min(kValueChunk, count - first);
+      valid &= resolve(job, lookup, values + first * stride + lookup.index_offset, stride, part, more);
+      for (int64_t i = 0; i < part; ++i) offsets[first + i] += more[i];
+    }
+  }
+  return valid;
+}
+
+}  // namespace
+
+bool resolve_indices(const Job& job, const Byte* values, int64_t stride, int64_t count,
+                     int64_t* offsets) {
+  bool valid = resolve(job, job.lookup, values, stride, count, offsets);
+  if (!job.more_lookups.empty()) valid &= add_more_lookups(job, values, stride, count, offsets);
   return valid;
 }
 
@@ -160,7 +180,7 @@ Kernel check_kernel(InstructionSet set, const Job& job) {
 
 bool resolve_indices(InstructionSet set, const Job& job, const Byte* values, int64_t count,
                      int64_t* offsets) {
-  return RESTRIDE_DISPATCH(set, resolve_indices)(job, values, job.cols.value_stride, count,
+  return RESTRIDE_DISPATCH(set, resolve_indices)(job, values, job.cols.index_stride, count,
                                                  offsets);
 }
 

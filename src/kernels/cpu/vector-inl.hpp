@@ -72,6 +72,17 @@ HWY_INLINE Vector<kVector> load_window(const Byte* src) {
 #endif
 }
 
+template <int64_t kWidth>
+HWY_INLINE Vector<kVector> repeat_element(const Byte* src) {
+  if constexpr (kWidth == 16) {
+    return hn::LoadDup128(Bytes<kVector>(), src);
+  } else {
+    hwy::UnsignedFromSize<kWidth> element;
+    std::memcpy(&element, src, kWidth);
+    return hn::BitCast(Bytes<kVector>(), hn::Set(Lanes<kVector, kWidth>(), element));
+  }
+}
+
 /// A vector of 16-byte blocks that lie `stride` apart.
 template <int64_t kBytes>
 HWY_INLINE Vector<kBytes> load_blocks(const Byte* src, int64_t stride) {

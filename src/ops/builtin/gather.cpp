@@ -1,5 +1,5 @@
 #include "core/fail.hpp"
-#include "restride/ops/operator.hpp"
+#include "ops/rules.hpp"
 
 namespace restride::builtin {
 namespace {
@@ -28,12 +28,7 @@ void shape_function(const Signature& call, TensorTypes& results) {
   const Shape& indices = call.input(1).shape;
   const size_t axis = checked_axis("axis", call.attributes[0].as_int(), x.size());
   const size_t batch_dims = checked_batch_dims(call.attributes[1].as_int(), indices.size(), axis);
-  for (size_t batch = 0; batch < batch_dims; ++batch) {
-    if (!may_equal(x[batch], indices[batch])) {
-      fail(ErrorCode::kValue, "batch axis {} has {} entries in indices, but {} in x", batch,
-           indices[batch], x[batch]);
-    }
-  }
+  check_batch_axes(x, indices, batch_dims);
   TensorType& result = results.emplace_back();
   result.dtype = call.input(0).dtype;
   result.shape.append(x.begin(), x.begin() + axis);
@@ -55,7 +50,7 @@ void describe(const Arguments& call, Work& work) {
     if (i != axis) move.axes[i < axis ? i : i + picked - 1].src_stride = x.strides()[i];
   }
   for (size_t i = 0; i < indices.rank(); ++i) {
-    move.axes[i < batch_dims ? i : i - batch_dims + axis].value_stride = indices.strides()[i];
+    move.axes[i < batch_dims ? i : i - batch_dims + axis].index_stride = indices.strides()[i];
   }
   if (lookup.mode == IndexMode::kRaise || lookup.extent == 0) {
     work.checks.push_back(
@@ -66,7 +61,6 @@ void describe(const Arguments& call, Work& work) {
 }  // namespace
 
 Operator declare_gather() {
-  using Kind = AttributeSpec::Kind;
   return {.name = "gather",
           .summary = "Picks entries along one axis by their indices.",
           .inputs = {{"x"}, {"indices", InputSpec::Types::kInteger}},

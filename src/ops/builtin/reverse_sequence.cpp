@@ -27,8 +27,7 @@ void shape_function(const Signature& call, TensorTypes& results) {
     fail(ErrorCode::kValue, "lengths has shape {}, but must be 1-D", to_string(lengths));
   }
   if (!may_equal(lengths[0], x[axes.batch])) {
-    fail(ErrorCode::kValue, "lengths has {} entries, but batch axis {} of x has {}", lengths[0],
-         axes.batch, x[axes.batch]);
+    fail(ErrorCode::kValue, "lengths has {} entries, but batch axis {} of x has {}", extent_to_string(lengths[0]), axes.batch, extent_to_string(x[axes.batch]));
   }
   results.emplace_back(call.input(0));
 }
@@ -40,7 +39,7 @@ void describe(const Arguments& call, Work& work) {
   const int64_t steps = x.shape()[axes.seq];
   Move& move = work.add_copy(call.outputs[0], x);
   move.mirror(axes.seq, lengths);
-  move.axes[axes.batch].value_stride = lengths.strides()[0];
+  move.axes[axes.batch].length_stride = lengths.strides()[0];
   // A single step is its own mirror image, so the move then reads no length.
   work.checks.push_back({Check::Kind::kLengths, &lengths, "lengths", axes.seq, steps, steps > 1});
 }

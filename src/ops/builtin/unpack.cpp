@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "restride/ops/operator.hpp"
+#include "ops/rules.hpp"
 
 namespace restride::builtin {
 namespace {
@@ -19,9 +19,7 @@ void shape_function(const Signature& call, TensorTypes& results) {
     fail(ErrorCode::kValue, "num is {}, but must give the unknown extent of axis {} of x",
          num.to_string(), axis);
   }
-  if (count > kMaxResults) {
-    fail(ErrorCode::kValue, "there would be {} results, but the limit is {}", count, kMaxResults);
-  }
+  check_result_count(count);
   part.shape.erase(axis);
   results.reserve(count);
   results.resize(count, part);
@@ -48,7 +46,6 @@ void describe(const Arguments& call, Work& work) {
 }  // namespace
 
 Operator declare_unpack() {
-  using Kind = AttributeSpec::Kind;
   return {.name = "unpack",
           .summary = "Splits a tensor into one tensor for each position along an axis.",
           .inputs = {{"x"}},

@@ -1,0 +1,200 @@
+#include "restride/core/extent.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "core/fail.hpp"
+
+namespace restride {
+namespace {
+
+/// Sorted names, each as often as its power.
+using Product = std::vector<std::string>;
+/// The factor of each product. None is zero.
+using Polynomial = std::map<Product, int64_t>;
+
+/// Beyond this an extent is unknown, so that a long chain of operators cannot blow one up.
+constexpr size_t kMostTerms = 32;
+
+struct Symbols {
+  std::map<Polynomial, int64_t> by_polynomial;
+  std::vector<const Polynomial*> polynomials;
+};
+
+constinit std::mutex symbols_mutex;
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] { symbols_mutex.lock(); }, [] { symbols_mutex.unlock(); }, [] { symbols_mutex.unlock(); });
+
+/// The caller holds `symbols_mutex`.
+Symbols& symbols() {
+  static Symbols& instance = *new Symbols;
+  return instance;
+}
+
+[[noreturn]] void overflow() { fail(ErrorCode::kValue, "an extent would be 2^63 or more"); }
+
+int64_t plus(int64_t a, int64_t b) {
+  if (__builtin_add_overflow(a, b, &a)) overflow();
+  return a;
+}
+
+int64_t times(int64_t a, int64_t b) {
+  if (__builtin_mul_overflow(a, b, &a)) overflow();
+  return a;
+}
+
+void add_term(Polynomial& sum, const Product& product, int64_t factor) {
+  if ((sum[product] = plus(sum[product], factor)) == 0) sum.erase(product);
+}
+
+Polynomial polynomial_of(int64_t extent) {
+  if (is_known(extent)) return extent == 0 ? Polynomial{} : Polynomial{{{}, extent}};
+  const std::lock_guard lock(symbols_mutex);
+  if (!is_symbol(extent) || extent - kFirstSymbol >= std::ssize(symbols().polynomials)) {
+    fail(ErrorCode::kValue, "an extent is {}, but must be 0 or more", extent);
+  }
+  return *symbols().polynomials[extent - kFirstSymbol];
+}
+
+int64_t extent_of(const Polynomial& polynomial) {
+  if (polynomial.empty()) return 0;
+  if (polynomial.size() == 1 && polynomial.begin()->first.empty()) {
+    return std::max(polynomial.begin()->second, kUnknown);
+  }
+  const auto too_long = [](const auto& term) { return term.first.size() > kMostTerms; };
+  if (polynomial.size() > kMostTerms || std::ranges::any_of(polynomial, too_long)) return kUnknown;
+  const std::lock_guard lock(symbols_mutex);
+  Symbols& table = symbols();
+  const auto [entry, added] =
+      table.by_polynomial.try_emplace(polynomial, kFirstSymbol + std::ssize(table.polynomials));
+  if (added) table.polynomials.push_back(&entry->first);
+  return entry->second;
+}
+
+std::optional<Polynomial> parse(std::string_view text) {
+  const auto is_letter = [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; };
+  const auto skip_spaces = [&] { text.remove_prefix(std::min(text.find_first_not_of(' '), text.size())); };
+  Polynomial sum;
+  Product product;
+  for (int64_t factor = 1;;) {
+    skip_spaces();
+    const std::string_view word(text.begin(), std::ranges::find_if_not(text, is_letter));
+    if (word.empty()) return std::nullopt;
+    if (std::isdigit(word[0]) == 0) {
+      product.emplace_back(word);
+    } else {
+      int64_t number = 0;
+      const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+      if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
+      factor = times(factor, number);
+    }
+    text.remove_prefix(word.size());
+    skip_spaces();
+    if (!text.starts_with('*')) {
+      std::ranges::sort(product);
+      add_term(sum, std::exchange(product, {}), factor);
+      if (text.empty()) return sum;
+      if (text[0] != '+' && text[0] != '-') return std::nullopt;
+      factor = text[0] == '+' ? 1 : -1;
+    }
+    text.remove_prefix(1);
+  }
+}
+
+}  // namespace
+
+int64_t extent(std::string_view text) {
+  if (text.empty()) fail(ErrorCode::kValue, "an extent's name is empty");
+  return extent_of(parse(text).value_or(Polynomial{{{std::string(text)}, 1}}));
+}
+
+std::string extent_to_string(int64_t extent) {
+  if (!is_symbol(extent)) return extent == kUnknown ? "?" : std::to_string(extent);
+  const Polynomial polynomial = polynomial_of(extent);
+  std::vector<std::pair<Product, int64_t>> terms(polynomial.begin(), polynomial.end());
+  std::ranges::stable_sort(terms, {}, [](const auto& term) { return std::pair(term.second < 0, term.first.empty()); });
+  std::string text = terms[0].second < 0 ? "0" : "";
+  for (auto& [parts, factor] : terms) {
+    if (!text.empty()) text += factor < 0 ? "-" : "+";
+    if (parts.empty() || std::abs(factor) != 1) parts.push_back(std::to_string(std::abs(factor)));
+    for (const std::string& part : parts) text += (&part == parts.data() ? "" : "*") + part;
+  }
+  return text;
+}
+
+int64_t add_extents(int64_t a, int64_t b) {
+  if (is_known(a) && is_known(b)) return plus(a, b);
+  if (a == kUnknown || b == kUnknown) return kUnknown;
+  Polynomial sum = polynomial_of(a);
+  for (const auto& [product, factor] : polynomial_of(b)) add_term(sum, product, factor);
+  return extent_of(sum);
+}
+
+int64_t multiply_extents(int64_t a, int64_t b) {
+  if (is_known(a) && is_known(b)) return times(a, b);
+  if (a == kUnknown || b == kUnknown) return a == 0 || b == 0 ? 0 : kUnknown;
+  Polynomial result;
+  for (const auto& [left, left_factor] : polynomial_of(a)) {
+    for (const auto& [right, right_factor] : polynomial_of(b)) {
+      Product product;
+      std::ranges::merge(left, right, std::back_inserter(product));
+      add_term(result, product, times(left_factor, right_factor));
+    }
+  }
+  return extent_of(result);
+}
+
+int64_t divide_extents(int64_t a, int64_t b) {
+  if (a == kUnknown || b == kUnknown || b == 0) return kUnknown;
+  if (is_known(a) && is_known(b)) return a % b == 0 ? a / b : kUnknown;
+  // Tries the quotient by one term of the divisor, where that is a single term itself.
+  const Polynomial divisor = polynomial_of(b);
+  const auto& [by, by_factor] = *divisor.rbegin();
+  Polynomial quotient;
+  for (const auto& [product, factor] : polynomial_of(a)) {
+    if (factor % by_factor != 0 || !std::ranges::includes(product, by)) continue;
+    Product rest;
+    std::ranges::set_difference(product, by, std::back_inserter(rest));
+    add_term(quotient, rest, factor / by_factor);
+  }
+  const int64_t guess = extent_of(quotient);
+  return multiply_extents(guess, b) == a ? guess : kUnknown;
+}
+
+bool symbols_may_equal(int64_t a, int64_t b) {
+  if (a == kUnknown || b == kUnknown || a == 0 || b == 0) return true;
+  Polynomial difference = polynomial_of(a);
+  for (const auto& [product, factor] : polynomial_of(b)) add_term(difference, product, -factor);
+  const auto positive = std::ranges::count_if(difference, [](const auto& term) { return term.second > 0; });
+  return difference.empty() || (positive > 0 && positive < std::ssize(difference));
+}
+
+bool is_name(int64_t extent) {
+  if (!is_symbol(extent)) return false;
+  const Polynomial polynomial = polynomial_of(extent);
+  return polynomial.size() == 1 && polynomial.begin()->first.size() == 1 && polynomial.begin()->second == 1;
+}
+
+int64_t evaluate(int64_t extent, const Bindings& bindings) {
+  if (!is_symbol(extent)) return extent;
+  if (const auto bound = bindings.find(extent); bound != bindings.end()) return bound->second;
+  int64_t sum = 0;
+  for (auto [product, factor] : polynomial_of(extent)) {
+    for (const std::string& name : product) {
+      const auto bound = bindings.find(extent_of({{{name}, 1}}));
+      if (bound == bindings.end()) return kUnknown;
+      factor = times(factor, bound->second);
+    }
+    sum = plus(sum, factor);
+  }
+  return std::max(sum, kUnknown);
+}
+
+}  // namespace restride

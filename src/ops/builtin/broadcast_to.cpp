@@ -1,0 +1,42 @@
+#include "ops/rules.hpp"
+
+namespace restride::builtin {
+namespace {
+
+void shape_function(const Signature& call, TensorTypes& results) {
+  const TensorType& x = call.input(0);
+  const Attribute& wanted = call.attributes[0];
+  check_at_least("shape", wanted, 0);
+  Shape shape(wanted.as_ints().begin(), wanted.as_ints().end());
+  bool fits = shape.size() >= x.shape.size();
+  for (size_t axis = 0; fits && axis < x.shape.size(); ++axis) {
+    const int64_t extent = x.shape[axis];
+    fits = may_equal(extent, 1) || may_equal(extent, shape[shape.size() - x.shape.size() + axis]);
+  }
+  if (!fits) {
+    fail(ErrorCode::kValue, "shape is {}, but must end in the shape of x, {}, where that is not 1",
+         wanted.to_string(), to_string(x.shape));
+  }
+  results.emplace_back(TensorType{x.dtype, std::move(shape)});
+}
+
+void describe(const Arguments& call, Work& work) {
+  const Tensor& x = call.input(0);
+  Move& move = work.add_move(call.outputs[0], x);
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis] != 1) move.axes[move.axes.size() - x.rank() + axis].src_stride = x.strides()[axis];
+  }
+}
+
+}  // namespace
+
+Operator declare_broadcast_to() {
+  return {.name = "broadcast_to",
+          .summary = "Repeats axes of extent 1, and adds leading ones, to reach a shape.",
+          .inputs = {{"x"}},
+          .attributes = {{"shape", Kind::kShape}},
+          .shape_function = shape_function,
+          .describe = describe};
+}
+
+}  // namespace restride::builtin

@@ -1,0 +1,48 @@
+#include "plan/parts.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace restride {
+namespace {
+
+/// The pieces at the front that belong to one axis.
+std::span<const Piece> of_first_axis(std::span<const Piece> pieces) {
+  return {pieces.begin(), std::ranges::find_if(
+                              pieces, [&](const Piece& piece) { return piece.axis != pieces[0].axis; })};
+}
+
+void visit_parts(Move& move, std::span<const Piece> pieces, FunctionRef<void(Move&)> visit) {
+  if (pieces.empty()) return visit(move);
+  const std::span<const Piece> choices = of_first_axis(pieces);
+  for (const Piece& piece : choices) {
+    Move part = move;
+    const Axis whole = move.axes[piece.axis];
+    part.dst += piece.start * whole.dst_stride;
+    part.src += piece.source * whole.src_stride;
+    part.axes[piece.axis] = {piece.count, whole.dst_stride, piece.step * whole.src_stride};
+    if (piece.repeats > 1) part.axes.push_back({piece.repeats, piece.period * whole.dst_stride, 0});
+    visit_parts(part, pieces.subspan(choices.size()), visit);
+  }
+}
+
+}  // namespace
+
+void for_each_part(const Move& move, FunctionRef<void(Move&)> visit) {
+  if (move.size() == 0) return;
+  Move plain = move;
+  plain.pieces = {};
+  visit_parts(plain, move.pieces, visit);
+}
+
+int64_t count_parts(const Move& move, int64_t most) {
+  int64_t count = 1;
+  for (std::span<const Piece> rest = move.pieces; !rest.empty() && count <= most;) {
+    const size_t choices = of_first_axis(rest).size();
+    count *= static_cast<int64_t>(choices);
+    rest = rest.subspan(choices);
+  }
+  return std::min(count, most + 1);
+}
+
+}  // namespace restride

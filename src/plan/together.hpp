@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "plan/context.hpp"
+#include "restride/plan/move.hpp"
+
+namespace restride {
+
+/// Runs moves, with or without pieces, that do not depend on one another, and uses them up. False
+/// where an index or a length was out of range.
+bool run_together(std::span<Move> moves, const Context& context);
+
+}  // namespace restride
