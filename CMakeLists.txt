@@ -24,6 +24,9 @@ add_library(restride_internal INTERFACE)
 target_include_directories(restride_internal INTERFACE src)
 target_compile_options(restride_internal INTERFACE -Wall -Wextra -fno-plt)
 target_include_directories(restride_internal SYSTEM INTERFACE ${RESTRIDE_FMT_INCLUDE_DIR})
+# GCC 12 sees faults that are not there in std::string and std::variant.
+target_compile_options(restride_internal INTERFACE
+                       "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 target_compile_definitions(restride_internal INTERFACE FMT_HEADER_ONLY)
 
 add_subdirectory(src)

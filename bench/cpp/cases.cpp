@@ -44,8 +44,8 @@ Tensor random_integers(const TensorType& type, int64_t low, int64_t high) {
 }  // namespace
 
 std::vector<Tensor> Case::make_inputs() const {
-  std::vector<Tensor> inputs = {Tensor(x)};
-  std::memset(inputs[0].mutable_data(), 7, byte_size(x));
+  std::vector<Tensor> inputs;
+  for (int64_t i = 0; i < count; ++i) std::memset(inputs.emplace_back(x).mutable_data(), 7, byte_size(x));
   const auto extent = [&](const char* axis) { return x.shape[attributes.at(axis).as_int()]; };
   if (op == "reverse_sequence") {
     const int64_t steps = extent("seq_axis");
@@ -61,13 +61,21 @@ std::vector<Case> read_cases(const std::string& path) {
   if (!file) throw std::runtime_error("cannot open " + path);
   std::vector<Case> cases;
   for (std::string line; std::getline(file >> std::ws, line);) {
-    if (line.starts_with('#')) continue;
+    if (line.starts_with('#') || line.starts_with("chain")) continue;
     const auto fields = split(line, '|');
     Case& next =
         cases.emplace_back(Case{fields.at(0), fields.at(1), tensor_type(fields.at(2)), {}, {}});
     for (const std::string& setting : split(fields.at(3), ' ')) {
       const auto sides = split(setting, '=');
+      if (sides.at(0) == "mode") {
+        next.attributes.emplace(sides[0], sides.at(1));
+        continue;
+      }
       const Ints values = integers(sides.at(1), ',');
+      if (sides[0] == "count") {
+        next.count = values[0];
+        continue;
+      }
       next.attributes.emplace(sides[0],
                               values.size() == 1 ? Attribute(values[0]) : Attribute(values));
     }

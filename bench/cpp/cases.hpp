@@ -14,6 +14,7 @@ struct Case {
   TensorType x;
   NamedAttributes attributes;
   TensorType indices;
+  int64_t count = 1;  ///< Of inputs like `x`.
 
   /// Seeded random inputs.
   std::vector<Tensor> make_inputs() const;

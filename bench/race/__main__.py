@@ -116,9 +116,13 @@ def main() -> None:
                 results.append(run_case(case, ours, peers, arguments.rounds, arguments.floor))
                 print(report.row(results[-1]), flush=True)
     print()
-    if large := [result for result in results if not result.case.tiny]:
+    groups = defaultdict(list)
+    for result in results:
+        if not result.case.tiny:
+            groups[result.case.group].append(result)
+    for group, members in groups.items():
         for each in sets:
-            print("- " + report.summary("All", large, each))
+            print("- " + report.summary(group, members, each))
 
 
 if __name__ == "__main__":

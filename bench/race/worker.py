@@ -39,11 +39,9 @@ def is_right(contender: ModuleType, result: Any, expected: list[Any]) -> bool:
 
 def race(contender: ModuleType, case: Case) -> dict[str, Any]:
     best: dict[str, Any] = {}
-    if not hasattr(contender, case.op):
-        return best
     inputs = case.make_inputs()
     expected = case.expected(inputs)
-    for way, call in getattr(contender, case.op)(case, *inputs):
+    for way, call in getattr(contender, case.op, contender.other)(case, *inputs):
         if not is_right(contender, call(), expected):
             raise SystemExit(f"{contender.__name__} by {way} is wrong on: {case.line}")
         seconds = median_seconds(call, 3 * best.get("seconds", float("inf")))

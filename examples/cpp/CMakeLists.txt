@@ -7,7 +7,7 @@ if(NOT TARGET restride::restride)
 endif()
 
 enable_testing()
-foreach(example IN ITEMS operators custom_operator)
+foreach(example IN ITEMS operators custom_operator graph)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE restride::restride)
   add_test(NAME example_${example} COMMAND ${example})

@@ -33,7 +33,7 @@ int main() {
 
   try {
     rs::reverse_sequence(batch, rs::Tensor::of({3, 9}), 1);
-    right = false;
+    return 1;
   } catch (const rs::Error& error) {
     std::cout << error.what() << '\n';
   }

@@ -148,11 +148,31 @@ nb::object as_input_array(nb::handle object, const InputSpec& spec) {
   return array;
 }
 
-void check_out_array(nb::handle object) {
-  if (!PyArray_Check(object.ptr())) {
-    fail(ErrorCode::kType, "out is a {}, but must be a NumPy array", nb::inst_name(object).c_str());
+Objects out_arrays(nb::handle out, bool many) {
+  Objects arrays;
+  if (!many) {
+    arrays.push_back(nb::borrow(out));
+  } else if (PyTuple_Check(out.ptr()) || PyList_Check(out.ptr())) {
+    for (const nb::handle item : out) arrays.push_back(nb::borrow(item));
+  } else {
+    fail(ErrorCode::kType, "out is a {}, but must be a tuple or list with an array for each result",
+         nb::inst_name(out).c_str());
   }
-  refuse_masked(object, "out");
+  for (const nb::object& array : arrays) {
+    if (!PyArray_Check(array.ptr())) {
+      fail(ErrorCode::kType, "out is a {}, but must be a NumPy array",
+           nb::inst_name(array).c_str());
+    }
+    refuse_masked(array, "out");
+  }
+  return arrays;
+}
+
+nb::object tuple_of(Objects& objects) {
+  nb::object tuple = checked(PyTuple_New(std::ssize(objects)));
+  for (size_t i = 0; i < objects.size(); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, objects[i].release().ptr());
+  return tuple;
 }
 
 Tensor view_of(nb::handle array, std::string_view name) {
@@ -162,20 +182,56 @@ Tensor view_of(nb::handle array, std::string_view name) {
           static_cast<size_t>(PyArray_NDIM(fields)),
           reinterpret_cast<const int64_t*>(PyArray_DIMS(fields)),
           reinterpret_cast<const int64_t*>(PyArray_STRIDES(fields)),
-          PyArray_ISWRITEABLE(fields)};
+          PyArray_ISWRITEABLE(fields) != 0};
 }
 
-void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model) {
-  PyArray_Descr* descr = PyArray_DESCR(array_of(model));
+Tensor shared_view_of(nb::handle array, std::string_view name) {
+  const Tensor view = view_of(array, name);
+  const std::shared_ptr<const void> owner(array.inc_ref().ptr(), [](PyObject* object) {
+    const nb::gil_scoped_acquire gil;
+    Py_DECREF(object);
+  });
+  return {view.data(), view.type(), view.strides(), owner};
+}
+
+nb::handle numpy_dtype_of(nb::handle array) {
+  return reinterpret_cast<PyObject*>(PyArray_DESCR(array_of(array)));
+}
+
+nb::object numpy_dtype_for(DType type) {
+  if (type.kind == DType::Kind::kOpaque) {
+    for (const auto [descr, label] : nb::borrow<nb::dict>(labels)) {
+      if (nb::borrow<nb::str>(label).c_str() == type.label) return nb::borrow(descr);
+    }
+  }
+  const char order = type.byte_swapped ? NPY_OPPBYTE : NPY_NATIVE;
+  return nb::module_::import_("numpy").attr("dtype")(
+      fmt::format("{}{}{}", order, "biufcV"[static_cast<size_t>(type.kind)], type.width).c_str());
+}
+
+Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) {
+  const nb::object array = nb::module_::import_("numpy").attr("zeros")(nb::tuple(), dtype);
+  try {
+    array[nb::tuple()] = object;
+  } catch (const nb::python_error& error) {
+    fail(error.matches(PyExc_TypeError) ? ErrorCode::kType : ErrorCode::kValue,
+         "{} is {}, but must be one {} element: {}", name, nb::repr(object).c_str(),
+         nb::str(dtype).c_str(), nb::str(error.value()).c_str());
+  }
+  return shared_view_of(array, name);
+}
+
+void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const nb::object> dtypes) {
   std::optional<CacheScope> cache;
   arrays.reserve(types.size());
   for (const TensorType& type : types) {
     const int64_t bytes = byte_size(type);
     if (!cache && bytes >= static_cast<int64_t>(kSmallestCachedBlock)) cache.emplace();
-    Py_INCREF(descr);
+    const nb::handle dtype = dtypes[dtypes.size() == 1 ? 0 : arrays.size()];
     PyObject* array = PyArray_NewFromDescr(
-        &PyArray_Type, descr, static_cast<int>(type.shape.size()),
-        reinterpret_cast<const npy_intp*>(type.shape.data()), nullptr, nullptr, 0, nullptr);
+        &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
+        static_cast<int>(type.shape.size()), reinterpret_cast<const npy_intp*>(type.shape.data()),
+        nullptr, nullptr, 0, nullptr);
     if (array == nullptr) {
       PyErr_Clear();
       fail(ErrorCode::kMemory, "cannot allocate {} bytes", bytes);
@@ -184,6 +240,14 @@ void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model)
     // NumPy widens strings of no characters to one, which no move will fill.
     if (type.dtype.width == 0) PyArray_FILLWBYTE(array_of(array), 0);
   }
+}
+
+Tensors views_of(const Objects& arrays) {
+  Tensors views;
+  views.reserve(arrays.size());
+  for (const nb::object& array : arrays)
+    views.emplace_result([&] { return view_of(array, "out"); });
+  return views;
 }
 
 DType dtype_from(nb::handle description, std::string_view name) {

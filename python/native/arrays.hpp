@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
 #include <span>
 
 #include "restride/ops/operator.hpp"
@@ -18,14 +19,37 @@ void import_numpy();
 /// `object` itself if it is an array, and else what NumPy makes of it.
 nb::object as_input_array(nb::handle object, const InputSpec& spec);
 
-/// Throws unless `object` is an array that can stand for `out`.
-void check_out_array(nb::handle object);
+/// The arrays of an `out` argument: one, or a sequence of `many`.
+Objects out_arrays(nb::handle out, bool many);
+
+/// Takes the objects over.
+nb::object tuple_of(Objects& objects);
 
 /// A view of the array's memory. The array must outlive it.
 Tensor view_of(nb::handle array, std::string_view name);
+Tensors views_of(const Objects& arrays);
+/// A view that keeps the array alive.
+Tensor shared_view_of(nb::handle array, std::string_view name);
 
-/// New arrays of the element type of `model`. The large ones come from the cache.
-void add_new_arrays(Objects& arrays, const TensorTypes& types, nb::handle model);
+/// `object` as one element of the NumPy type `dtype`, converted as an assignment would.
+Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name);
+
+/// New arrays, of one NumPy type or of one each. The large ones come from the cache.
+void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const nb::object> dtypes);
+
+nb::handle numpy_dtype_of(nb::handle array);
+nb::object numpy_dtype_for(DType type);
+
+/// Gives up the GIL while it lives, if moving `bytes` takes far longer than getting it back.
+class LargeWork {
+ public:
+  explicit LargeWork(int64_t bytes) {
+    if (bytes >= int64_t{128} << 10) released_.emplace();
+  }
+
+ private:
+  std::optional<nb::gil_scoped_release> released_;
+};
 
 /// For anything that `numpy.dtype` accepts.
 DType dtype_from(nb::handle description, std::string_view name);

@@ -6,7 +6,13 @@
 
 namespace restride::python {
 
-Attribute attribute_from(nanobind::handle object, const AttributeSpec& spec);
+/// `dtype` is the NumPy type of the operator's first input.
+Attribute attribute_from(nanobind::handle object, const AttributeSpec& spec,
+                         nanobind::handle dtype);
+
+/// An extent is an integer, a name or an expression of names, or None if it is unknown.
+Shape shape_from(nanobind::handle object, std::string_view name);
+nanobind::object to_python(const Shape& shape);
 
 nanobind::object to_python(const Attribute& attribute);
 

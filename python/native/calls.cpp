@@ -1,93 +1,79 @@
 #include "calls.hpp"
 
-#include <optional>
+#include <algorithm>
 
 #include "arrays.hpp"
 #include "attributes.hpp"
+#include "graphs.hpp"
 #include "ops/signature.hpp"
-#include "restride/ops/call.hpp"
+#include "restride/ops/functions.hpp"
 
 namespace restride::python {
 namespace {
 
-/// From this many bytes, a call takes far longer than giving up the GIL and taking it again.
-constexpr int64_t kLargeCall = int64_t{128} << 10;
+/// The inputs one by one. An operator of many inputs takes them as one sequence.
+Objects inputs_of(const Operator& op, std::span<PyObject* const> arguments) {
+  const size_t wanted = op.inputs.size() + op.attributes.size() + 1;
+  if (arguments.size() != wanted)
+    fail(ErrorCode::kType, "got {} arguments, but takes {}", arguments.size(), wanted);
+  Objects inputs;
+  if (!op.inputs[0].many) {
+    for (size_t i = 0; i < op.inputs.size(); ++i) inputs.emplace_back(nb::borrow(arguments[i]));
+    return inputs;
+  }
+  if (PySequence_Check(arguments[0]) == 0 || PyUnicode_Check(arguments[0])) {
+    fail(ErrorCode::kType, "{} is a {}, but must be a sequence of arrays", op.inputs[0].name,
+         nb::inst_name(arguments[0]).c_str());
+  }
+  for (const nb::handle item : nb::handle(arguments[0])) inputs.emplace_back(nb::borrow(item));
+  check_input_count(op, inputs.size());
+  return inputs;
+}
 
-/// A call's arguments, converted.
-class Converted {
- public:
-  Converted(const Operator& op, std::span<PyObject* const> arguments) : op_(op) {
-    const size_t inputs = op.inputs.size();
-    if (arguments.size() != inputs + op.attributes.size() + 1) {
-      fail(ErrorCode::kType, "got {} arguments, but takes {}", arguments.size(),
-           inputs + op.attributes.size() + 1);
-    }
+nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject* const> rest,
+                         std::string* explanation) {
+  const bool has_out = rest.back() != Py_None;
+  SmallVector<Attribute, 4> attributes;
+  SmallVector<Tensor, 2> inputs;
+  Objects results;
+  in_name_of(op.name, [&] {
+    for (size_t i = 0; i < arrays.size(); ++i)
+      arrays[i] = as_input_array(arrays[i], op.input_spec(i));
     for (size_t i = 0; i < op.attributes.size(); ++i) {
-      attributes_.emplace_result(
-          [&] { return attribute_from(arguments[inputs + i], op.attributes[i]); });
+      attributes.emplace_result(
+          [&] { return attribute_from(rest[i], op.attributes[i], numpy_dtype_of(arrays[0])); });
     }
-    for (size_t i = 0; i < inputs; ++i)
-      arrays_.emplace_back(as_input_array(arguments[i], op.inputs[i]));
-    has_out_ = arguments.back() != Py_None;
-    if (has_out_) take_out(arguments.back());
+    if (has_out) results = out_arrays(rest.back(), op.many_results);
     // Views come last: converting an argument can run Python code, which could resize an array.
-    for (size_t i = 0; i < inputs; ++i) {
-      inputs_.emplace_result([&] { return view_of(arrays_[i], op.inputs[i].name); });
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      inputs.emplace_result([&] { return view_of(arrays[i], op.input_spec(i).name); });
     }
-    for (const Tensor& input : inputs_) addresses_.push_back(&input);
+  });
+  const auto addresses = detail::addresses_of(inputs);
+  const Call call(op, addresses, attributes);
+  const Tensors outputs = in_name_of(op.name, [&] {
+    const nb::object dtype = nb::borrow(numpy_dtype_of(arrays[0]));
+    if (!has_out) add_new_arrays(results, call.result_types(), {&dtype, 1});
+    return views_of(results);
+  });
+  int64_t bytes = 0;
+  for (const Tensor& output : outputs) bytes += output.size() * output.dtype().width;
+  {
+    const LargeWork work(bytes);
+    has_out ? call.run_into(outputs, explanation) : call.fill(outputs, explanation);
   }
-
-  nb::object run(std::string* explanation) {
-    const Call call(op_, addresses_, attributes_);
-    Tensors outputs;
-    int64_t bytes = 0;
-    in_name_of(op_, [&] {
-      if (!has_out_) add_new_arrays(results_, call.result_types(), arrays_[0]);
-      outputs.reserve(results_.size());
-      for (const nb::object& result : results_) {
-        outputs.emplace_result([&] { return view_of(result, "out"); });
-        bytes += outputs.back().size() * outputs.back().dtype().width;
-      }
-    });
-    {
-      std::optional<nb::gil_scoped_release> released;
-      if (bytes >= kLargeCall) released.emplace();
-      has_out_ ? call.run_into(outputs, explanation) : call.fill(outputs, explanation);
-    }
-    if (!op_.many_results) return std::move(results_[0]);
-    nb::object tuple = nb::steal(PyTuple_New(std::ssize(results_)));
-    if (!tuple) throw nb::python_error();
-    for (size_t i = 0; i < results_.size(); ++i) {
-      PyTuple_SET_ITEM(tuple.ptr(), i, results_[i].release().ptr());
-    }
-    return tuple;
-  }
-
- private:
-  void take_out(nb::handle out) {
-    if (!op_.many_results) {
-      results_.push_back(nb::borrow(out));
-    } else if (PyTuple_Check(out.ptr()) || PyList_Check(out.ptr())) {
-      for (const nb::handle item : out) results_.push_back(nb::borrow(item));
-    } else {
-      fail(ErrorCode::kType,
-           "out is a {}, but must be a tuple or list with an array for each result",
-           nb::inst_name(out).c_str());
-    }
-    for (const nb::object& result : results_) check_out_array(result);
-  }
-
-  const Operator& op_;
-  SmallVector<Attribute, 4> attributes_;
-  Objects arrays_;
-  SmallVector<Tensor, 2> inputs_;
-  SmallVector<const Tensor*, 2> addresses_;
-  Objects results_;
-  bool has_out_ = false;
-};
+  return op.many_results ? tuple_of(results) : std::move(results[0]);
+}
 
 nb::object run(const Operator& op, std::span<PyObject* const> arguments, std::string* explanation) {
-  return in_name_of(op, [&] { return Converted(op, arguments); }).run(explanation);
+  Objects inputs = in_name_of(op.name, [&] { return inputs_of(op, arguments); });
+  const auto rest = arguments.subspan(op.inputs.size());
+  if (std::ranges::none_of(inputs, is_value) && std::ranges::none_of(rest, is_value)) {
+    return run_on_arrays(op, inputs, rest, explanation);
+  }
+  if (explanation != nullptr)
+    fail(ErrorCode::kType, "explain: needs arrays, but got values of a graph");
+  return add_node(op, inputs, rest);
 }
 
 PyObject* call_bound(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {

@@ -1,5 +1,4 @@
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -10,21 +9,21 @@
 #include "arrays.hpp"
 #include "attributes.hpp"
 #include "calls.hpp"
+#include "graphs.hpp"
 #include "ops/signature.hpp"
 #include "restride/restride.hpp"
 
 namespace restride::python {
 namespace {
 
-using PartialShape = std::vector<std::optional<int64_t>>;
-
 nb::dict declaration(const Operator& op) {
-  constexpr std::array kKindNames = {"int", "ints", "word"};
+  constexpr std::array kKindNames = {"int", "ints", "shape", "bounds", "pairs", "word", "element"};
   nb::list inputs;
   for (const InputSpec& spec : op.inputs) {
     nb::dict input;
     input["name"] = spec.name;
     input["types"] = spec.types == InputSpec::Types::kInteger ? "integer" : "any";
+    if (spec.many) input["many"] = true;
     inputs.append(input);
   }
   nb::list attributes;
@@ -46,35 +45,23 @@ nb::dict declaration(const Operator& op) {
 }
 
 /// The shapes of the results, from (dtype, shape) pairs and attributes in their declared order.
-std::vector<PartialShape> infer(const Operator& op,
-                                const std::vector<std::pair<nb::object, PartialShape>>& inputs,
-                                const nb::tuple& attributes) {
+nb::list infer(const Operator& op, const std::vector<std::pair<nb::object, nb::object>>& inputs,
+               const nb::tuple& attributes) {
   std::vector<TensorType> types;
   NamedAttributes named;
-  in_name_of(op, [&] {
+  in_name_of(op.name, [&] {
+    check_input_count(op, inputs.size());
     for (const auto& [dtype, shape] : inputs) {
-      const std::string& name = op.inputs.at(types.size()).name;
-      TensorType& type = types.emplace_back(TensorType{dtype_from(dtype, name), {}});
-      for (const auto extent : shape) {
-        if (extent < 0 && extent) {
-          fail(ErrorCode::kValue, "{} has an extent of {}, but needs 0 or more, or None", name,
-               *extent);
-        }
-        type.shape.push_back(extent.value_or(kUnknown));
-      }
+      const std::string& name = op.input_spec(types.size()).name;
+      types.push_back({dtype_from(dtype, name), shape_from(shape, name)});
     }
     for (const nb::handle value : attributes) {
       const AttributeSpec& spec = op.attributes.at(named.size());
-      named.emplace(spec.name, attribute_from(value, spec));
+      named.emplace(spec.name, attribute_from(value, spec, inputs[0].first));
     }
   });
-  std::vector<PartialShape> shapes;
-  for (const TensorType& result : op.infer(types, named)) {
-    PartialShape& shape = shapes.emplace_back();
-    for (const int64_t extent : result.shape) {
-      shape.push_back(is_known(extent) ? std::optional(extent) : std::nullopt);
-    }
-  }
+  nb::list shapes;
+  for (const TensorType& result : op.infer(types, named)) shapes.append(to_python(result.shape));
   return shapes;
 }
 
@@ -91,7 +78,7 @@ void define_registry(nb::module_& module) {
   });
   module.def(
       "infer",
-      [](std::string_view name, const std::vector<std::pair<nb::object, PartialShape>>& inputs,
+      [](std::string_view name, const std::vector<std::pair<nb::object, nb::object>>& inputs,
          const nb::tuple& attributes) { return infer(find_operator(name), inputs, attributes); });
 }
 
@@ -145,4 +132,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("__version__") = RESTRIDE_VERSION;
   define_registry(module);
   define_settings(module);
+  define_graphs(module);
+  define_sessions(module);
 }

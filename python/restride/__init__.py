@@ -1,7 +1,27 @@
 """Tensor data-movement operators at the speed of a memory copy."""
 
 from restride import _startup
-from restride._functions import gather, reverse, reverse_sequence, unpack
+from restride._functions import (
+    broadcast_to,
+    concat,
+    copy,
+    gather,
+    gather_elements,
+    gather_nd,
+    pack,
+    pad,
+    reshape,
+    reverse,
+    reverse_sequence,
+    roll,
+    slice,
+    split,
+    tile,
+    transpose,
+    unpack,
+)
+from restride._fuse import fuse
+from restride._graph import Graph, Session, Value
 from restride._native import (
     __version__,
     cache_size,
@@ -17,24 +37,41 @@ from restride._native import (
 from restride._registry import Operator, TensorType, explain, find_operator, operators
 
 __all__ = [
+    "Graph",
     "Operator",
+    "Session",
     "TensorType",
+    "Value",
     "__version__",
+    "broadcast_to",
     "cache_size",
+    "concat",
+    "copy",
     "empty_cache",
     "explain",
     "find_operator",
+    "fuse",
     "gather",
+    "gather_elements",
+    "gather_nd",
     "get_cache_limit",
     "get_instruction_set",
     "get_num_threads",
     "operators",
+    "pack",
+    "pad",
+    "reshape",
     "reverse",
     "reverse_sequence",
+    "roll",
     "set_cache_limit",
     "set_instruction_set",
     "set_num_threads",
+    "slice",
+    "split",
     "supported_instruction_sets",
+    "tile",
+    "transpose",
     "unpack",
 ]
 

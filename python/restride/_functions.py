@@ -1,31 +1,52 @@
-"""The operators as functions. Their rules live in the C++ library."""
+"""The operators as functions, on arrays and on a graph's values. Their rules live in C++."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
 
 from restride import _native
+from restride._native import Value
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
-
-    Array = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+X = TypeVar("X", Array, Value)
+"""Arrays give arrays, and values give values."""
+Listed: TypeAlias = Sequence[Any] | np.generic | complex
+"""What NumPy makes an array of."""
+Int: TypeAlias = int | Value
+Ints: TypeAlias = int | Sequence[int] | Array | Value
+Extents: TypeAlias = int | str | Sequence[int | str] | Array | Value
+Bounds: TypeAlias = int | Sequence[int | None] | Array | Value | None
 
 _reverse_sequence = _native.bind("reverse_sequence")
 _reverse = _native.bind("reverse")
 _gather = _native.bind("gather")
 _unpack = _native.bind("unpack")
+_transpose = _native.bind("transpose")
+_reshape = _native.bind("reshape")
+_broadcast_to = _native.bind("broadcast_to")
+_tile = _native.bind("tile")
+_roll = _native.bind("roll")
+_concat = _native.bind("concat")
+_pack = _native.bind("pack")
+_split = _native.bind("split")
+_slice = _native.bind("slice")
+_pad = _native.bind("pad")
+_gather_elements = _native.bind("gather_elements")
+_gather_nd = _native.bind("gather_nd")
+_copy = _native.bind("copy")
 
 
 def reverse_sequence(
-    x: ArrayLike,
-    lengths: ArrayLike,
-    seq_axis: int,
-    batch_axis: int = 0,
+    x: X | Listed,
+    lengths: X | Array | Listed,
+    seq_axis: Int,
+    batch_axis: Int = 0,
     *,
     out: Array | None = None,
-) -> Array:
+) -> X:
     """For each batch entry `b`, reverse the first `lengths[b]` steps and copy the rest.
 
     `lengths` is 1-D, with one integer from 0 to `x.shape[seq_axis]` for each position along
@@ -37,9 +58,7 @@ def reverse_sequence(
     return _reverse_sequence(x, lengths, seq_axis, batch_axis, out)
 
 
-def reverse(
-    x: ArrayLike, axis: int | Sequence[int] | None = None, *, out: Array | None = None
-) -> Array:
+def reverse(x: X | Listed, axis: Ints | None = None, *, out: Array | None = None) -> X:
     """Reverse one axis, several, or by default all. With `out=x` this works in place.
 
     >>> reverse([[1, 2, 3], [4, 5, 6]], -1).tolist()
@@ -49,14 +68,14 @@ def reverse(
 
 
 def gather(
-    x: ArrayLike,
-    indices: ArrayLike,
-    axis: int = 0,
+    x: X | Listed,
+    indices: X | Array | Listed,
+    axis: Int = 0,
     *,
     batch_dims: int = 0,
     mode: Literal["raise", "clip", "wrap"] = "raise",
     out: Array | None = None,
-) -> Array:
+) -> X:
     """Pick entries along `axis`.
 
     The result has shape `x.shape[:axis] + indices.shape[batch_dims:] + x.shape[axis + 1:]`. The
@@ -69,8 +88,8 @@ def gather(
 
 
 def unpack(
-    x: ArrayLike, axis: int = 0, *, num: int | None = None, out: Sequence[Array] | None = None
-) -> tuple[Array, ...]:
+    x: X | Listed, axis: Int = 0, *, num: int | None = None, out: Sequence[Array] | None = None
+) -> tuple[X, ...]:
     """Return one array for each position along `axis`, all made in one pass over `x`.
 
     `num`, if given, must equal `x.shape[axis]`. `out` has an array for each result.
@@ -79,3 +98,143 @@ def unpack(
     [[1, 4], [2, 5], [3, 6]]
     """
     return _unpack(x, axis, num, out)
+
+
+def transpose(x: X | Listed, perm: Ints | None = None, *, out: Array | None = None) -> X:
+    """Make axis `perm[i]` axis `i`. By default, reverse the order of the axes.
+
+    >>> transpose([[1, 2, 3], [4, 5, 6]]).tolist()
+    [[1, 4], [2, 5], [3, 6]]
+    """
+    return _transpose(x, perm, out)
+
+
+def reshape(x: X | Listed, shape: Extents, *, out: Array | None = None) -> X:
+    """Give the elements, in row-major order, another shape. One extent may be -1.
+
+    >>> reshape([1, 2, 3, 4], (-1, 2)).tolist()
+    [[1, 2], [3, 4]]
+    """
+    return _reshape(x, shape, out)
+
+
+def broadcast_to(x: X | Listed, shape: Extents, *, out: Array | None = None) -> X:
+    """Repeat axes of extent 1, and add leading ones, to reach `shape`.
+
+    >>> broadcast_to([1, 2], (2, 2)).tolist()
+    [[1, 2], [1, 2]]
+    """
+    return _broadcast_to(x, shape, out)
+
+
+def tile(x: X | Listed, reps: Extents, *, out: Array | None = None) -> X:
+    """Repeat all of `x`, `reps` times along each of the last axes.
+
+    >>> tile([1, 2], (2, 2)).tolist()
+    [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
+    return _tile(x, reps, out)
+
+
+def roll(x: X | Listed, shift: Ints, axis: Ints | None = None, *, out: Array | None = None) -> X:
+    """Shift along each axis, or by default in row-major order, coming round at the end.
+
+    >>> roll([[1, 2, 3], [4, 5, 6]], 1, axis=1).tolist()
+    [[3, 1, 2], [6, 4, 5]]
+    """
+    return _roll(x, shift, axis, out)
+
+
+def concat(
+    xs: Sequence[X | Array | Listed], axis: Int | None = 0, *, out: Array | None = None
+) -> X:
+    """Join arrays of one type along `axis`, or flattened if that is None.
+
+    >>> concat([[1, 2], [3]]).tolist()
+    [1, 2, 3]
+    """
+    return _concat(xs, axis, out)
+
+
+def pack(xs: Sequence[X | Array | Listed], axis: Int = 0, *, out: Array | None = None) -> X:
+    """Join arrays of one type and shape along a new axis, as `numpy.stack` does.
+
+    >>> pack([[1, 2], [3, 4]], axis=1).tolist()
+    [[1, 3], [2, 4]]
+    """
+    return _pack(xs, axis, out)
+
+
+def split(
+    x: X | Listed, sections: Ints, axis: Int = 0, *, out: Sequence[Array] | None = None
+) -> tuple[X, ...]:
+    """Cut into a number of equal parts, or at a list of positions.
+
+    >>> [part.tolist() for part in split([1, 2, 3, 4], [1, 3])]
+    [[1], [2, 3], [4]]
+    """
+    return _split(x, sections, axis, out)
+
+
+def slice(
+    x: X | Listed,
+    starts: Bounds,
+    stops: Bounds,
+    axes: Ints | None = None,
+    steps: Bounds = None,
+    *,
+    out: Array | None = None,
+) -> X:
+    """Take `start:stop:step` of each of `axes`, by default the first ones. None is an open end.
+
+    >>> slice([[1, 2, 3], [4, 5, 6]], [None], [0], axes=[1], steps=[-1]).tolist()
+    [[3, 2], [6, 5]]
+    """
+    return _slice(x, starts, stops, axes, steps, out)
+
+
+def pad(
+    x: X | Listed,
+    pads: Ints | Sequence[Sequence[int]],
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    value: object = 0,
+    *,
+    out: Array | None = None,
+) -> X:
+    """Extend each axis at both ends. `pads` and `mode` are as in `numpy.pad`.
+
+    >>> pad([1, 2, 3], (2, 1), "reflect").tolist()
+    [3, 2, 1, 2, 3, 2]
+    """
+    return _pad(x, pads, mode, value, out)
+
+
+def gather_elements(
+    x: X | Listed, indices: X | Array | Listed, axis: Int = 0, *, out: Array | None = None
+) -> X:
+    """Pick one element for each index: its position, with that on `axis` replaced by the index.
+
+    >>> gather_elements([[1, 2, 3], [4, 5, 6]], [[-1, 0]], axis=1).tolist()
+    [[3, 1]]
+    """
+    return _gather_elements(x, indices, axis, out)
+
+
+def gather_nd(
+    x: X | Listed, indices: X | Array | Listed, batch_dims: Int = 0, *, out: Array | None = None
+) -> X:
+    """Pick entries by the tuples along the last axis of `indices`.
+
+    >>> gather_nd([[1, 2, 3], [4, 5, 6]], [[1, 2], [0, 0]]).tolist()
+    [6, 1]
+    """
+    return _gather_nd(x, indices, batch_dims, out)
+
+
+def copy(x: X | Listed, *, out: Array | None = None) -> X:
+    """Make a contiguous copy of any strided view.
+
+    >>> copy(np.arange(5)[::-2]).tolist()
+    [4, 2, 0]
+    """
+    return _copy(x, out)

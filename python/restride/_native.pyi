@@ -1,5 +1,12 @@
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+_Shape: TypeAlias = Sequence[int | str | None] | None
+_Type: TypeAlias = tuple[DTypeLike, _Shape]
 
 __version__: str
 
@@ -9,10 +16,10 @@ def bind(name: str, /) -> Callable[..., Any]: ...
 def explain(name: str, arguments: tuple[object, ...], /) -> str: ...
 def infer(
     name: str,
-    inputs: Sequence[tuple[object, Sequence[int | None]]],
+    inputs: Sequence[tuple[object, Sequence[int | str | None]]],
     attributes: tuple[object, ...],
     /,
-) -> list[list[int | None]]: ...
+) -> list[tuple[int | str | None, ...]]: ...
 def get_num_threads() -> int: ...
 def set_num_threads(count: int) -> None: ...
 def get_cache_limit() -> int: ...
@@ -24,3 +31,82 @@ def get_instruction_set() -> str: ...
 def set_instruction_set(name: str) -> None: ...
 def supported_instruction_sets() -> list[str]: ...
 def get_streaming_threshold() -> int: ...
+
+class Value:
+    """A tensor of a graph, or an array inside a fused function. It has a type but no data."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def shape(self) -> Any:
+        """A tuple of numbers, names and None, or None where the rank is unknown."""
+
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def T(self) -> Value: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Value]: ...
+    def __getitem__(self, key: object) -> Value: ...
+
+class Body:
+    """A subgraph, for `Graph.foreign`."""
+
+class Graph:
+    def __init__(self) -> None: ...
+    def input(self, name: str, dtype: DTypeLike, shape: _Shape) -> Value:
+        """An extent is a number, a name, an expression such as "batch*49", or None."""
+
+    def constant(self, array: ArrayLike, name: str = "", *, copy: bool = True) -> Value:
+        """Without `copy` the array must not change, and a mapped one is not read until needed."""
+
+    def output(self, name: str, value: Value) -> None: ...
+    def foreign(
+        self,
+        kind: str,
+        inputs: Sequence[Value],
+        results: Sequence[_Type],
+        *,
+        bodies: Sequence[Body] = (),
+        name: str = "",
+    ) -> tuple[Value, ...]:
+        """Add a node of a kind that restride does not know. Passes keep it."""
+
+    def body(self, build: Callable[..., Sequence[Value]], parameters: Sequence[_Type] = ()) -> Body:
+        """Make a subgraph of the nodes that `build` adds. They may use any outer value."""
+
+    @property
+    def nodes(self) -> list[tuple[str, str]]:
+        """The name and the kind of each node."""
+
+    def fold(self) -> tuple[Graph, dict[str, str]]:
+        """Return the folded and pruned graph, and why each of its nodes was left."""
+
+    def prune(self) -> Graph: ...
+    def to_dot(self) -> str: ...
+    def dump(self, path: str | PathLike[str]) -> None:
+        """Write Graphviz if the path ends in .dot or .gv, and otherwise text."""
+
+class Session:
+    """Runs a graph, from any number of threads."""
+
+    def __init__(self, graph: Graph, *, fuse: bool = True) -> None: ...
+    def run(self, feeds: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]: ...
+    def explain(self, feeds: Mapping[str, ArrayLike]) -> str: ...
+    @property
+    def graph(self) -> Graph:
+        """The graph after the passes."""
+
+    @property
+    def cached_plans(self) -> int: ...
+
+class Trace:
+    def __init__(self) -> None: ...
+    def watch(self, array: NDArray[Any], /) -> Value: ...
+    def holds(self, value: Value, /) -> bool: ...
+    def run(self, wanted: Sequence[Value], out: object, many: bool) -> tuple[NDArray[Any], ...]: ...
+    def explain(self, wanted: Sequence[Value], out: object, many: bool) -> str: ...

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from restride import _native
+from restride._fuse import Fused
+from restride._graph import Session
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
 class TensorType(NamedTuple):
-    """An element type and a shape, in which `None` is an unknown extent."""
+    """An element type and a shape, whose extents are numbers, names, or `None` if unknown."""
 
     dtype: DTypeLike
-    shape: tuple[int | None, ...]
+    shape: tuple[int | str | None, ...]
 
 
 class Operator:
@@ -60,9 +62,12 @@ class Operator:
     def infer(self, *args: object, **kwargs: object) -> list[TensorType]:
         """Return the types of the results, given `(dtype, shape)` in place of each input."""
         arguments = self._in_order(args, kwargs)
-        inputs = [TensorType(*each) for each in arguments[: self._input_count]]
+        many = self.declaration["inputs"][0].get("many")
+        inputs = [
+            TensorType(*each) for each in (arguments[0] if many else arguments[: self._input_count])
+        ]
         shapes = _native.infer(self.name, inputs, arguments[self._input_count : -1])
-        return [TensorType(np.dtype(inputs[0].dtype), tuple(shape)) for shape in shapes]
+        return [TensorType(np.dtype(inputs[0].dtype), shape) for shape in shapes]
 
     def _in_order(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[Any, ...]:
         try:
@@ -83,14 +88,21 @@ def operators() -> list[Operator]:
     return [Operator(name) for name in _native.operator_names()]
 
 
-def explain(function: Callable[..., object] | str, /, *args: object, **kwargs: object) -> str:
+def explain(
+    function: Callable[..., object] | Session | str, /, *args: object, **kwargs: object
+) -> str:
     """Say how `function(*args, **kwargs)` would run, and move nothing.
 
     The text gives the merged axes, the kernel, the instruction set and the threads. `function` is
-    an operator's function or its name.
+    an operator's function or its name, a fused function or a session. For a chain, the text also
+    says where a temporary is made, and why.
     """
+    if isinstance(function, Session):
+        return function.explain(*args, **kwargs).rstrip("\n")  # type: ignore[arg-type]
+    if isinstance(function, Fused):
+        return function.explain(*args, **kwargs).rstrip("\n")
     if isinstance(function, str):
         return Operator(function).explain(*args, **kwargs)
     if getattr(function, "__module__", None) != "restride._functions":
-        raise TypeError(f"explain: function is {function!r}, but must be an operator or its name")
+        raise TypeError(f"explain: {function!r} is no operator, fused function or session")
     return Operator(function.__name__).explain(*args, **kwargs)

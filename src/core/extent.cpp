@@ -78,9 +78,12 @@ int64_t extent_of(const Polynomial& polynomial) {
   return entry->second;
 }
 
+bool is_letter(unsigned char each) { return std::isalnum(each) != 0 || each == '_'; }
+
 std::optional<Polynomial> parse(std::string_view text) {
-  const auto is_letter = [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; };
-  const auto skip_spaces = [&] { text.remove_prefix(std::min(text.find_first_not_of(' '), text.size())); };
+  const auto skip_spaces = [&] {
+    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  };
   Polynomial sum;
   Product product;
   for (int64_t factor = 1;;) {
@@ -119,10 +122,14 @@ std::string extent_to_string(int64_t extent) {
   if (!is_symbol(extent)) return extent == kUnknown ? "?" : std::to_string(extent);
   const Polynomial polynomial = polynomial_of(extent);
   std::vector<std::pair<Product, int64_t>> terms(polynomial.begin(), polynomial.end());
-  std::ranges::stable_sort(terms, {}, [](const auto& term) { return std::pair(term.second < 0, term.first.empty()); });
+  std::ranges::stable_sort(
+      terms, {}, [](const auto& term) { return std::pair(term.second < 0, term.first.empty()); });
   std::string text = terms[0].second < 0 ? "0" : "";
   for (auto& [parts, factor] : terms) {
     if (!text.empty()) text += factor < 0 ? "-" : "+";
+    for (std::string& name : parts) {
+      if (!std::ranges::all_of(name, is_letter)) name = fmt::format("{:?}", name);
+    }
     if (parts.empty() || std::abs(factor) != 1) parts.push_back(std::to_string(std::abs(factor)));
     for (const std::string& part : parts) text += (&part == parts.data() ? "" : "*") + part;
   }
@@ -172,14 +179,16 @@ bool symbols_may_equal(int64_t a, int64_t b) {
   if (a == kUnknown || b == kUnknown || a == 0 || b == 0) return true;
   Polynomial difference = polynomial_of(a);
   for (const auto& [product, factor] : polynomial_of(b)) add_term(difference, product, -factor);
-  const auto positive = std::ranges::count_if(difference, [](const auto& term) { return term.second > 0; });
+  const auto positive =
+      std::ranges::count_if(difference, [](const auto& term) { return term.second > 0; });
   return difference.empty() || (positive > 0 && positive < std::ssize(difference));
 }
 
-bool is_name(int64_t extent) {
-  if (!is_symbol(extent)) return false;
+std::string name_of(int64_t extent) {
+  if (!is_symbol(extent)) return "";
   const Polynomial polynomial = polynomial_of(extent);
-  return polynomial.size() == 1 && polynomial.begin()->first.size() == 1 && polynomial.begin()->second == 1;
+  const auto& [product, factor] = *polynomial.begin();
+  return polynomial.size() == 1 && product.size() == 1 && factor == 1 ? product[0] : "";
 }
 
 int64_t evaluate(int64_t extent, const Bindings& bindings) {

@@ -19,7 +19,9 @@ int64_t byte_size(const TensorType& type) {
   int64_t bytes = std::max<int64_t>(type.dtype.width, 1);
   bool empty = type.dtype.width == 0;
   for (const int64_t extent : type.shape) {
-    if (extent < 0) { fail(ErrorCode::kValue, "an extent is {}, but must be 0 or more", extent_to_string(extent)); }
+    if (extent < 0) {
+      fail(ErrorCode::kValue, "an extent is {}, but must be 0 or more", extent_to_string(extent));
+    }
     if (extent == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(bytes, extent, &bytes)) {

@@ -14,7 +14,9 @@ std::string Attribute::to_string() const {
   }
   std::vector<std::string> items;
   for (const int64_t item : as_ints()) {
-    items.push_back(item == kOpenEnd ? "None" : is_symbol(item) ? extent_to_string(item) : std::to_string(item));
+    items.push_back(item == kOpenEnd  ? "None"
+                    : is_symbol(item) ? extent_to_string(item)
+                                      : std::to_string(item));
   }
   if (is_int()) return items[0];
   return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");

@@ -25,7 +25,7 @@ void explain_heading(const Operator& op, std::span<const Tensor* const> inputs,
 Call::Call(const Operator& op, std::span<const Tensor* const> inputs,
            std::span<const Attribute> attributes)
     : op_(op), inputs_(inputs), attributes_(attributes) {
-  in_name_of(op, [&] {
+  in_name_of(op.name, [&] {
     SmallVector<const TensorType*, 4> types;
     for (const Tensor* input : inputs) types.push_back(&input->type());
     infer_results(op, {types, attributes}, result_types_);
@@ -46,13 +46,13 @@ Work Call::describe(std::span<const Tensor> outputs) const {
 }
 
 Tensors Call::run(std::string* explanation) const {
-  Tensors results = in_name_of(op_, [&] { return allocate_results(); });
+  Tensors results = in_name_of(op_.name, [&] { return allocate_results(); });
   fill(results, explanation);
   return results;
 }
 
 void Call::fill(std::span<const Tensor> results, std::string* explanation) const {
-  in_name_of(op_, [&] {
+  in_name_of(op_.name, [&] {
     explain_heading(op_, inputs_, attributes_, explanation);
     Work work = describe(results);
     execute(work, explanation);
@@ -60,10 +60,11 @@ void Call::fill(std::span<const Tensor> results, std::string* explanation) const
 }
 
 void Call::run_into(std::span<const Tensor> out, std::string* explanation) const {
-  in_name_of(op_, [&] {
+  in_name_of(op_.name, [&] {
     check_out(out, result_types_, op_.many_results);
     explain_heading(op_, inputs_, attributes_, explanation);
-    execute_into(out, inputs_, [&](auto outputs) { return describe(outputs); }, explanation);
+    execute_into(
+        out, inputs_, [&](auto outputs) { return describe(outputs); }, explanation);
   });
 }
 

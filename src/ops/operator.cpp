@@ -7,23 +7,15 @@
 #include <algorithm>
 
 #include "ops/signature.hpp"
-#include "restride/ops/call.hpp"
+#include "restride/ops/functions.hpp"
 
 namespace restride {
 namespace {
 
-template <class T>
-std::vector<const T*> addresses_of(const std::vector<T>& items) {
-  std::vector<const T*> addresses;
-  addresses.reserve(items.size());
-  for (const T& item : items) addresses.push_back(&item);
-  return addresses;
-}
-
 Tensors run_or_explain(const Operator& op, const std::vector<Tensor>& tensors,
                        const NamedAttributes& named, std::span<const Tensor> out,
                        std::string* explanation) {
-  const auto inputs = addresses_of(tensors);
+  const auto inputs = detail::addresses_of(tensors);
   const auto attributes = in_declared_order(op, named);
   const Call call(op, inputs, attributes);
   if (out.empty()) return call.run(explanation);
@@ -37,9 +29,9 @@ TensorTypes Operator::infer(const std::vector<TensorType>& types,
                             const NamedAttributes& named) const {
   const auto values = in_declared_order(*this, named);
   TensorTypes results;
-  in_name_of(*this, [&] {
+  in_name_of(name, [&] {
     for (const TensorType& type : types) check_type(type);
-    infer_results(*this, {addresses_of(types), values}, results);
+    infer_results(*this, {detail::addresses_of(types), values}, results);
   });
   return results;
 }

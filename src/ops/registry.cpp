@@ -21,8 +21,10 @@ constinit std::mutex table_mutex;
     [] { table_mutex.lock(); }, [] { table_mutex.unlock(); }, [] { table_mutex.unlock(); });
 
 void check_declaration(const Operator& op) {
-  if (op.name.empty() || op.inputs.empty() || op.shape_function == nullptr || op.describe == nullptr) {
-    fail(ErrorCode::kValue, "an operator needs a name, an input, a shape function and a describe function");
+  if (op.name.empty() || op.inputs.empty() || op.shape_function == nullptr ||
+      op.describe == nullptr) {
+    fail(ErrorCode::kValue,
+         "an operator needs a name, an input, a shape function and a describe function");
   }
   std::set<std::string_view> names = {"out"};
   const auto claim = [&](std::string_view name) {
@@ -30,7 +32,8 @@ void check_declaration(const Operator& op) {
   };
   for (const InputSpec& input : op.inputs) {
     claim(input.name);
-    if (input.many && op.inputs.size() > 1) fail(ErrorCode::kValue, "only a sole input may be many");
+    if (input.many && op.inputs.size() > 1)
+      fail(ErrorCode::kValue, "only a sole input may be many");
   }
   for (const AttributeSpec& attribute : op.attributes) {
     claim(attribute.name);
@@ -39,7 +42,7 @@ void check_declaration(const Operator& op) {
 }
 
 const Operator& add(Table& table, Operator op) {
-  in_name_of(op, [&] { check_declaration(op); });
+  in_name_of(op.name, [&] { check_declaration(op); });
   const auto [entry, added] = table.try_emplace(std::string(op.name), std::move(op));
   if (!added) fail(ErrorCode::kValue, "an operator named {:?} exists already", entry->first);
   return entry->second;

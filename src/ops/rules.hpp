@@ -27,7 +27,8 @@ inline void check_batch_axes(const Shape& x, const Shape& indices, size_t batch_
 inline void check_at_least(std::string_view name, const Attribute& values, int64_t least) {
   for (const int64_t value : values.as_ints()) {
     if (value < least && !is_symbol(value)) {
-      fail(ErrorCode::kValue, "{} is {}, but each must be {} or more", name, values.to_string(), least);
+      fail(ErrorCode::kValue, "{} is {}, but each must be {} or more", name, values.to_string(),
+           least);
     }
   }
 }
@@ -35,8 +36,8 @@ inline void check_at_least(std::string_view name, const Attribute& values, int64
 inline void check_same_dtype(const Signature& call) {
   for (size_t i = 1; i < call.inputs.size(); ++i) {
     if (call.input(i).dtype != call.input(0).dtype) {
-      fail(ErrorCode::kType, "xs[{}] has type {}, but xs[0] has type {}", i, call.input(i).dtype.name(),
-           call.input(0).dtype.name());
+      fail(ErrorCode::kType, "xs[{}] has type {}, but xs[0] has type {}", i,
+           call.input(i).dtype.name(), call.input(0).dtype.name());
     }
   }
 }
@@ -55,7 +56,8 @@ inline Shape common_shape(const Signature& call, std::optional<size_t> free = st
            to_string(common), free ? fmt::format(", apart from axis {}", *free) : "");
     }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const bool says_more = is_known(shape[axis]) ? !is_known(common[axis]) : common[axis] == kUnknown;
+      const bool says_more =
+          is_known(shape[axis]) ? !is_known(common[axis]) : common[axis] == kUnknown;
       if (axis != free && says_more) common[axis] = shape[axis];
     }
   }
@@ -73,7 +75,8 @@ struct Span {
     const int64_t lowest = step > 0 ? 0 : -1;
     const int64_t highest = step > 0 ? extent : extent - 1;
     const auto place = [&](int64_t bound, int64_t open) {
-      return bound == kOpenEnd ? open : std::clamp(bound < 0 ? bound + extent : bound, lowest, highest);
+      return bound == kOpenEnd ? open
+                               : std::clamp(bound < 0 ? bound + extent : bound, lowest, highest);
     };
     start = place(first, step > 0 ? lowest : highest);
     const int64_t length = place(stop, step > 0 ? highest : lowest) - start;

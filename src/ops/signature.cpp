@@ -29,7 +29,8 @@ void check_attribute(const AttributeSpec& spec, const Attribute& value) {
   if (value.is_none()) {
     if (spec.may_be_none || (spec.default_value && spec.default_value->is_none())) return;
   } else if (spec.kind == Kind::kElement) {
-    if (value.is_element() ? value.as_element().rank() == 0 : value.is_int() && value.as_int() == 0) return;
+    if (value.is_element() ? value.as_element().rank() == 0 : value.is_int() && value.as_int() == 0)
+      return;
   } else if (spec.kind != Kind::kWord) {
     if (value.is_int() || (value.is_list() && spec.kind != Kind::kInt)) return;
   } else if (value.is_word()) {
@@ -58,7 +59,8 @@ void infer_results(const Operator& op, const Signature& call, TensorTypes& resul
     fail(ErrorCode::kType, "got {} attributes, but takes {}", call.attributes.size(),
          op.attributes.size());
   }
-  for (size_t i = 0; i < call.inputs.size(); ++i) check_input_type(op.input_spec(i), call.input(i).dtype);
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    check_input_type(op.input_spec(i), call.input(i).dtype);
   for (size_t i = 0; i < op.attributes.size(); ++i) {
     check_attribute(op.attributes[i], call.attributes[i]);
   }

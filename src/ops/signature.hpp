@@ -23,7 +23,8 @@ void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many)
 
 /// The attributes in their declared order, with defaults for those not named.
 template <class Item>
-std::vector<Item> in_declared_order(const Operator& op, const std::map<std::string, Item, std::less<>>& named) {
+std::vector<Item> in_declared_order(const Operator& op,
+                                    const std::map<std::string, Item, std::less<>>& named) {
   std::vector<std::string_view> names;
   for (const AttributeSpec& spec : op.attributes) names.emplace_back(spec.name);
   for (const auto& entry : named) {
@@ -39,21 +40,22 @@ std::vector<Item> in_declared_order(const Operator& op, const std::map<std::stri
     } else if (spec.default_value) {
       attributes.emplace_back(*spec.default_value);
     } else {
-      fail(ErrorCode::kType, "{}: the attribute {} is missing, and has no default", op.name, spec.name);
+      fail(ErrorCode::kType, "{}: the attribute {} is missing, and has no default", op.name,
+           spec.name);
     }
   }
   return attributes;
 }
 
-/// Runs `body`, and puts the operator's name before the message of any error.
-template <class Body>
-decltype(auto) in_name_of(const Operator& op, const Body& body) {
+/// Runs `body`, and puts `name`, an operator's, before the message of any error.
+template <class Function>
+decltype(auto) in_name_of(std::string_view name, const Function& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.code(), "{}: {}", op.name, error.what());
+    fail(error.code(), "{}: {}", name, error.what());
   } catch (const std::bad_alloc&) {
-    fail(ErrorCode::kMemory, "{}: out of memory", op.name);
+    fail(ErrorCode::kMemory, "{}: out of memory", name);
   }
 }
 

@@ -10,9 +10,9 @@
 // through memory that stays in the thread's cache.
 namespace restride {
 
-/// Cuts the nest into boxes of at most `extents`, and gives each to `step` as a move and its first position, on as many
-/// threads as `cost`, in bytes of copying, deserves. A mirrored axis must stay whole. An
-/// explanation follows the first box only. False where any step was.
+/// Cuts the nest into boxes of at most `extents`, and gives each to `step` as a move and its first
+/// position, on as many threads as `cost`, in bytes of copying, deserves. A mirrored axis must stay
+/// whole. An explanation follows the first box only. False where any step was.
 bool for_each_box(const Move& move, const Ints& extents, int64_t cost, const Context& context,
                   FunctionRef<bool(Move&, const Context&, const Ints&)> step);
 
@@ -26,7 +26,9 @@ Ints fit_box(const Move& move, int64_t width, int64_t bytes, const Axis* whole =
 inline constexpr int64_t kScratchBytes = 288 * kKiB;
 
 /// An odd number of cache lines, so that consecutive rows fall into different cache sets.
-constexpr int64_t odd_lines(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
+constexpr int64_t odd_lines(int64_t bytes) {
+  return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine;
+}
 
 /// `kScratchBytes` that belong to the calling thread, aligned to a cache line.
 Byte* scratch(Scratch use);

@@ -34,8 +34,11 @@ void find_window(Rows& rows, size_t outer) {
       const bool reading = stride == &Axis::src_stride;
       int64_t low = distance(origin, reading ? part.src : part.dst);
       int64_t high = low + part.width;
-      const auto include = [&](int64_t extent, int64_t step) { (step < 0 ? low : high) += (extent - 1) * step; };
-      for (const Axis& axis : std::span(part.axes).subspan(outer)) include(axis.extent, axis.*stride);
+      const auto include = [&](int64_t extent, int64_t step) {
+        (step < 0 ? low : high) += (extent - 1) * step;
+      };
+      for (const Axis& axis : std::span(part.axes).subspan(outer))
+        include(axis.extent, axis.*stride);
       for (const Lookup& lookup : part.lookups) include(reading ? lookup.extent : 1, lookup.stride);
       begin = std::min(begin, low);
       end = std::max(end, high);
@@ -94,7 +97,8 @@ void run_by_rows(std::span<const Move> moves, const Context& context) {
     if (windows.width > kScratchBytes) large.emplace(TensorType{kUInt8, {windows.width}});
     save.dst = large ? large->mutable_data() : scratch(Scratch::kSaved);
     int64_t stride = windows.width;
-    for (size_t i = save.axes.size(); i-- > 0; stride *= save.axes[i].extent) save.axes[i].dst_stride = stride;
+    for (size_t i = save.axes.size(); i-- > 0; stride *= save.axes[i].extent)
+      save.axes[i].dst_stride = stride;
     const Move saved = save;
     run_move(save, inner);
     inner.may_stage_indices = false;  // They would go to the same scratch.

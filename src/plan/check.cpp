@@ -71,7 +71,8 @@ void run_check(const Check& check, const Context& context) {
   const Tensor& values = *check.values;
   const Range allowed = allowed_by(check);
   const int64_t bits = 8 * values.dtype().width;
-  const bool cannot_fail = values.dtype().kind == DType::Kind::kUInt && bits <= 32 && allowed.highest >= (int64_t{1} << bits) - 1;
+  const bool cannot_fail = values.dtype().kind == DType::Kind::kUInt && bits <= 32 &&
+                           allowed.highest >= (int64_t{1} << bits) - 1;
   if (values.size() == 0 || cannot_fail) return;
   // A move in name only: the values' strides stand in for the destination's, to set the order.
   Move scan;

@@ -131,8 +131,9 @@ bool Plan::try_interleave(size_t nearest) {
   const int64_t width = job_.width;
   const Axis& rows = axes[nearest];
   const Axis& cols = axes.back();
-  if (!is_lane(width) || nearest + 2 != axes.size() || cols.extent > 4 || cols.dst_stride != width ||
-      rows.src_stride != width || rows.dst_stride != cols.extent * width) {
+  if (!is_lane(width) || nearest + 2 != axes.size() || cols.extent > 4 ||
+      cols.dst_stride != width || rows.src_stride != width ||
+      rows.dst_stride != cols.extent * width) {
     return false;
   }
   job_.cols = take_innermost();
@@ -156,7 +157,8 @@ void Plan::choose_transposing(size_t rows, size_t cols) {
     kernel_ = cpu::copy_kernel(context_.set, job_);
   } else {
     job_.stream = context_.stream;
-    const bool packed = job_.rows.extent <= 4 && std::abs(job_.cols.src_stride) == job_.rows.extent * width;
+    const bool packed =
+        job_.rows.extent <= 4 && std::abs(job_.cols.src_stride) == job_.rows.extent * width;
     kernel_ = (packed ? cpu::deinterleave_kernel : cpu::transpose_kernel)(context_.set, job_);
   }
   cut_tiles(Tiling::kBlocks);

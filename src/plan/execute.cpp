@@ -28,7 +28,8 @@ void check_first(const Work& work, bool may_defer, const Context& context) {
   for (const Check& check : work.checks) {
     const bool deferred = may_defer && check.repeated_by_moves;
     if (context.explanation != nullptr) {
-      context.explain(fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
+      context.explain(
+          fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
     } else if (!deferred) {
       run_check(check, context);
     }
@@ -72,7 +73,8 @@ void execute_into(std::span<const Tensor> out, std::span<const Tensor* const> in
   bool overwrites = false;
   bool overwrites_values = false;
   for (const Tensor* input : inputs) {
-    if (std::ranges::none_of(out, [&](const Tensor& each) { return overlap(*input, each); })) continue;
+    if (std::ranges::none_of(out, [&](const Tensor& each) { return overlap(*input, each); }))
+      continue;
     overwrites = true;
     overwrites_values |= is_steered_by(work, *input);
   }

@@ -100,18 +100,19 @@ void mirror_in_place(const Move& move, const Context& context) {
   }
   // Few entries are taken one by one, each by all threads.
   const bool few = entries < context.threads;
-  for_each_box(move, extents, few ? 0 : cost, context, [&](Move& entry, Context inner, const Ints& /*start*/) {
-    Axis& steps = entry.axes[axis];
-    steps.role = Axis::Role::kAffine;
-    steps.extent =
-        std::clamp<int64_t>(cpu::load_integer(entry.length_type, entry.lengths), 0, steps.extent);
-    entry.lengths = nullptr;
-    for (Axis& each : entry.axes) each.length_stride = 0;
-    entry.reverse(axis);
-    if (few) inner.threads = context.threads;
-    run_in_place(entry, inner);
-    return true;
-  });
+  for_each_box(move, extents, few ? 0 : cost, context,
+               [&](Move& entry, Context inner, const Ints& /*start*/) {
+                 Axis& steps = entry.axes[axis];
+                 steps.role = Axis::Role::kAffine;
+                 steps.extent = std::clamp<int64_t>(
+                     cpu::load_integer(entry.length_type, entry.lengths), 0, steps.extent);
+                 entry.lengths = nullptr;
+                 for (Axis& each : entry.axes) each.length_stride = 0;
+                 entry.reverse(axis);
+                 if (few) inner.threads = context.threads;
+                 run_in_place(entry, inner);
+                 return true;
+               });
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ bool can_merge(const Axis& outer, const Axis& inner) {
          outer.dst_stride == inner.extent * inner.dst_stride &&
          outer.src_stride == inner.extent * inner.src_stride &&
          outer.index_stride == inner.extent * inner.index_stride &&
- outer.length_stride == inner.extent * inner.length_stride;
+         outer.length_stride == inner.extent * inner.length_stride;
 }
 
 /// Drops unit axes, sorts the rest, and takes out the axis of destinations, which it returns.

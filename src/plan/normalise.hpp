@@ -15,8 +15,12 @@ void normalise(Move& move);
 
 /// An axis of `extent` positions, each `factor` steps of `axis`.
 inline Axis scaled(const Axis& axis, int64_t extent, int64_t factor) {
-  return {extent, factor * axis.dst_stride, factor * axis.src_stride, factor * axis.index_stride,
-          factor * axis.length_stride, axis.role};
+  return {extent,
+          factor * axis.dst_stride,
+          factor * axis.src_stride,
+          factor * axis.index_stride,
+          factor * axis.length_stride,
+          axis.role};
 }
 
 /// Walks an axis the other way, in source and destination alike.

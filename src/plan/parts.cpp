@@ -8,8 +8,9 @@ namespace {
 
 /// The pieces at the front that belong to one axis.
 std::span<const Piece> of_first_axis(std::span<const Piece> pieces) {
-  return {pieces.begin(), std::ranges::find_if(
-                              pieces, [&](const Piece& piece) { return piece.axis != pieces[0].axis; })};
+  return {pieces.begin(), std::ranges::find_if(pieces, [&](const Piece& piece) {
+            return piece.axis != pieces[0].axis;
+          })};
 }
 
 void visit_parts(Move& move, std::span<const Piece> pieces, FunctionRef<void(Move&)> visit) {
@@ -33,6 +34,19 @@ void for_each_part(const Move& move, FunctionRef<void(Move&)> visit) {
   Move plain = move;
   plain.pieces = {};
   visit_parts(plain, move.pieces, visit);
+}
+
+void for_each_destination(const Move& move, FunctionRef<void(Move&)> visit) {
+  const Axis* fan = std::ranges::find(move.axes, Axis::Role::kDestinations, &Axis::role);
+  Move first = move;
+  first.destinations = {};
+  first.axes.erase(fan - move.axes.begin());
+  for (int64_t i = 0; i < fan->extent; ++i) {
+    Move part = first;
+    part.advance(*fan, i);
+    part.dst += move.destinations[i];
+    visit(part);
+  }
 }
 
 int64_t count_parts(const Move& move, int64_t most) {

@@ -5,8 +5,8 @@
 
 namespace restride {
 
-/// Plans and runs a move without pieces, whose destination overlaps nothing that it reads, and uses the move up.
-/// False where an index or a length was out of range.
+/// Plans and runs a move without pieces, whose destination overlaps nothing that it reads, and uses
+/// the move up. False where an index or a length was out of range.
 bool run_move(Move& move, const Context& context);
 
 }  // namespace restride

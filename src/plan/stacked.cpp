@@ -16,7 +16,8 @@ bool is_narrow_lane(const Move& move) {
 }
 
 bool is_plain(const Move& move) {
-  return std::ranges::all_of(move.axes, [](const Axis& axis) { return axis.role == Axis::Role::kAffine; });
+  return std::ranges::all_of(move.axes,
+                             [](const Axis& axis) { return axis.role == Axis::Role::kAffine; });
 }
 
 bool write_alike(std::span<const Axis> a, std::span<const Axis> b) {
@@ -42,34 +43,37 @@ size_t count_stackable(std::span<const Move> moves) {
 void run_stacked(std::span<const Move> moves, const Context& context) {
   const auto count = std::ssize(moves);
   const int64_t width = moves[0].width;
-  if (context.explanation != nullptr) context.explain(fmt::format("{} sources through scratch", count));
+  if (context.explanation != nullptr)
+    context.explain(fmt::format("{} sources through scratch", count));
   const Move& whole = moves[0];
   const int64_t bytes = std::max(16 * kKiB, count * kKiB);
   const Ints extents = fit_box(whole, width * count, bytes);
   const int64_t cost = 2 * count * whole.size() * width;
-  for_each_box(whole, extents, cost, context, [&](Move& box, const Context& inner, const Ints& start) {
-    Byte* const rows = scratch(Scratch::kSaved);
-    int64_t pitch = width;
-    for (size_t i = box.axes.size(); i-- > 0; pitch *= box.axes[i].extent) box.axes[i].src_stride = pitch;
-    pitch = odd_lines(pitch);
-    for (int64_t row = 0; row < count; ++row) {
-      Move save;
-      save.dst = rows + row * pitch;
-      save.src = moves[row].src;
-      save.width = width;
-      for (size_t i = 0; i < box.axes.size(); ++i) {
-        const int64_t stride = moves[row].axes[i].src_stride;
-        save.src += start[i] * stride;
-        save.axes.push_back({box.axes[i].extent, box.axes[i].src_stride, stride});
-      }
-      run_move(save, inner);
-    }
-    box.src = rows;
-    box.axes.push_back({count, width, pitch});
-    Context last_step = inner;
-    last_step.stream = context.stream;
-    return run_move(box, last_step);
-  });
+  for_each_box(whole, extents, cost, context,
+               [&](Move& box, const Context& inner, const Ints& start) {
+                 Byte* const rows = scratch(Scratch::kSaved);
+                 int64_t pitch = width;
+                 for (size_t i = box.axes.size(); i-- > 0; pitch *= box.axes[i].extent)
+                   box.axes[i].src_stride = pitch;
+                 pitch = odd_lines(pitch);
+                 for (int64_t row = 0; row < count; ++row) {
+                   Move save;
+                   save.dst = rows + row * pitch;
+                   save.src = moves[row].src;
+                   save.width = width;
+                   for (size_t i = 0; i < box.axes.size(); ++i) {
+                     const int64_t stride = moves[row].axes[i].src_stride;
+                     save.src += start[i] * stride;
+                     save.axes.push_back({box.axes[i].extent, box.axes[i].src_stride, stride});
+                   }
+                   run_move(save, inner);
+                 }
+                 box.src = rows;
+                 box.axes.push_back({count, width, pitch});
+                 Context last_step = inner;
+                 last_step.stream = context.stream;
+                 return run_move(box, last_step);
+               });
 }
 
 bool join_as_destination(Move& move, const Move& next) {

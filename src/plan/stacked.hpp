@@ -15,8 +15,8 @@ size_t count_stackable(std::span<const Move> moves);
 /// Runs such moves: a box of each source goes to a row of scratch, which is then transposed.
 void run_stacked(std::span<const Move> moves, const Context& context);
 
-/// Makes `next` one more destination of `move`, if it reads the neighbouring elements of the source.
-/// `move` must then be normalised again.
+/// Makes `next` one more destination of `move`, if it reads the neighbouring elements of the
+/// source. `move` must then be normalised again.
 bool join_as_destination(Move& move, const Move& next);
 
 }  // namespace restride

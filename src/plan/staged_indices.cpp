@@ -21,11 +21,15 @@ bool run_box(Move& box, const Context& context, bool stream) {
   indices.width = box.index_type.width;
   indices.lengths = std::exchange(box.lengths, nullptr);
   indices.length_type = box.length_type;
-  int64_t bytes = indices.width;
+  const int64_t tuple = std::ssize(box.lookups);
+  indices.axes.push_back({tuple, indices.width, tuple > 1 ? box.lookups[1].index_offset : 0});
+  for (int64_t i = 0; i < tuple; ++i) box.lookups[i].index_offset = i * indices.width;
+  int64_t bytes = tuple * indices.width;
   for (size_t i = box.axes.size(); i-- > 0;) {
     Axis& axis = box.axes[i];
     if (!has_own_indices(axis)) continue;
-    indices.axes.push_back({axis.extent, bytes, axis.index_stride, 0, axis.length_stride, axis.role});
+    indices.axes.push_back(
+        {axis.extent, bytes, axis.index_stride, 0, axis.length_stride, axis.role});
     axis = {axis.extent, axis.dst_stride, axis.src_stride, bytes};
     bytes *= axis.extent;
   }
@@ -46,7 +50,9 @@ bool needs_staged_indices(const Move& move) {
   if (!move.looks_up()) return false;
   if (move.mirrors()) return true;
   if (!is_byte_table(move) || move.size() < 4 * kKiB) return false;
-  const auto is_plain = [](const Axis& axis) { return axis.src_stride == 0 && axis.index_stride != 0; };
+  const auto is_plain = [](const Axis& axis) {
+    return axis.src_stride == 0 && axis.index_stride != 0;
+  };
   const Axis& innermost = move.axes.back();
   return std::ranges::all_of(move.axes, is_plain) &&
          (innermost.index_stride != move.index_type.width || innermost.extent < 64);
@@ -60,7 +66,9 @@ bool run_with_staged_indices(const Move& move, const Context& context) {
   const int64_t bytes = move.width >= kCacheLine ? 16 * kBoxBytes : 2 * kBoxBytes;
   const Ints extents = fit_box(move, width, bytes, move.mirrors() ? mirrored : nullptr);
   return for_each_box(move, extents, 2 * move.size() * width, context,
-                      [&](Move& box, const Context& inner, const Ints& /*start*/) { return run_box(box, inner, context.stream); });
+                      [&](Move& box, const Context& inner, const Ints& /*start*/) {
+                        return run_box(box, inner, context.stream);
+                      });
 }
 
 }  // namespace restride

@@ -100,8 +100,8 @@ void Plan::cut_tiles(Tiling tiling) {
                      std::max<int64_t>(scalar_ ? 256 : cpu::kMostTransposedRows,
                                        (width >= 256 ? 3 : 16) * width),
                      16);
-    tile_cols_ =
-        fit(cols.extent, tile_rows_ * width, std::max(context_.tile_bytes, scalar_ ? 0 : 512 * tile_rows_));
+    tile_cols_ = fit(cols.extent, tile_rows_ * width,
+                     std::max(context_.tile_bytes, scalar_ ? 0 : 512 * tile_rows_));
   } else if (tiling == Tiling::kColumns) {
     const bool mirrored = rows.role == Axis::Role::kMirrored;
     tile_cols_ =
@@ -112,15 +112,15 @@ void Plan::cut_tiles(Tiling tiling) {
     buffered_ = context_.stream && !job_.stream && cols.dst_stride == width &&
                 (rows.dst_stride == cols.extent * width || cols.extent * width >= kKiB);
     // Reading and streaming take turns, and overlap only while the turns are short.
-    const int64_t bytes = !buffered_ ? context_.tile_bytes
+    const int64_t bytes = !buffered_         ? context_.tile_bytes
                           : move_.looks_up() ? kStreamBufferBytes
-                                                            : kKiB;
+                                             : kKiB;
     tile_cols_ = fit(cols.extent, width, bytes);
     const bool one_row =
         tile_cols_ < cols.extent || (buffered_ && rows.dst_stride != tile_cols_ * width);
-    tile_rows_ =
-        one_row ? 1
-                : fit(rows.extent, tile_cols_ * width, bytes, pattern_ ? pattern_->group_rows : kCacheLine);
+    tile_rows_ = one_row ? 1
+                         : fit(rows.extent, tile_cols_ * width, bytes,
+                               pattern_ ? pattern_->group_rows : kCacheLine);
   }
   tiles_ *= ceil_div(rows.extent, tile_rows_) * ceil_div(cols.extent, tile_cols_) *
             ceil_div(width, tile_width_);
@@ -163,7 +163,8 @@ bool Plan::run_tiles(int64_t first, int64_t end) const {
     };
     for (size_t axis = 0; axis < outer.size(); ++axis) {
       advance(outer[axis], position[axis]);
-      if (outer[axis].role == Axis::Role::kDestinations) tile.dst += move_.destinations[position[axis]];
+      if (outer[axis].role == Axis::Role::kDestinations)
+        tile.dst += move_.destinations[position[axis]];
     }
     if (buffered_) {
       Byte* const target = cpu::dst_row(job_, tile, 0);

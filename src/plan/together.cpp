@@ -71,7 +71,8 @@ class Batch {
     for (Move& move : moves) {
       Context& own = contexts.emplace_back(context_);
       own.threads = 1;
-      if (is_narrow(move)) own.tile_bytes = std::clamp(bytes_of(move) / tasks / 2, kKiB, kTileBytes);
+      if (is_narrow(move))
+        own.tile_bytes = std::clamp(bytes_of(move) / tasks / 2, kKiB, kTileBytes);
       normalise(move);
       if (own.explanation != nullptr) own.explain("move: " + to_string(move));
       cost += plans.emplace_back(move, own).cost();
@@ -79,8 +80,8 @@ class Batch {
     }
     const int threads = context_.threads_for(cost);
     if (context_.explanation != nullptr) {
-      return context_.explain(fmt::format("these {} moves in step, {} thread{}", moves.size(), threads,
-                                          threads == 1 ? "" : "s"));
+      return context_.explain(fmt::format("these {} moves in step, {} thread{}", moves.size(),
+                                          threads, threads == 1 ? "" : "s"));
     }
     parallel_for(tasks, threads, [&](int64_t task) {
       for (const Plan& plan : plans) plan.run_share(task, tasks);

@@ -30,8 +30,9 @@ std::unique_ptr<TransposedRoute> TransposedRoute::find(const Move& move) {
     across =
         along != last ? last : std::ranges::find(axes, width, &Axis::src_stride) - axes.begin();
     if (across > last || across == along) return nullptr;
-  } else if (width > 1 || move.lookups.size() > 1 || axes[across].index_stride != 0 || axes[along].src_stride != 0 ||
-             move.lookups[0].stride != width || move.lookups[0].extent > 2 * axes[along].extent) {
+  } else if (width > 1 || move.lookups.size() > 1 || axes[across].index_stride != 0 ||
+             axes[along].src_stride != 0 || move.lookups[0].stride != width ||
+             move.lookups[0].extent > 2 * axes[along].extent) {
     return nullptr;
   }
   if (std::min(axes[along].extent, axes[across].extent) * width < 16) return nullptr;
@@ -45,7 +46,8 @@ std::unique_ptr<TransposedRoute> TransposedRoute::find(const Move& move) {
 
 bool TransposedRoute::fit_band() {
   const int64_t width = move_.width;
-  const int64_t length = std::max(move_.axes[along_].extent, is_mirror() ? 0 : move_.lookups[0].extent);
+  const int64_t length =
+      std::max(move_.axes[along_].extent, is_mirror() ? 0 : move_.lookups[0].extent);
   const int64_t line = kCacheLine / width;
   // A mirror reads a short piece of each source row, so its bands are wide. A lookup reads whole
   // rows, and its bands can stay in the first-level cache.
@@ -62,9 +64,10 @@ bool TransposedRoute::run(const Context& context) const {
   Ints extents(move_.axes.size(), 1);
   extents[along_] = move_.axes[along_].extent;
   extents[across_] = band_;
-  return for_each_box(
-      move_, extents, 4 * move_.size() * move_.width, context,
-      [&](Move& band, const Context& inner, const Ints& /*start*/) { return run_band(band, inner, context.stream); });
+  return for_each_box(move_, extents, 4 * move_.size() * move_.width, context,
+                      [&](Move& band, const Context& inner, const Ints& /*start*/) {
+                        return run_band(band, inner, context.stream);
+                      });
 }
 
 bool TransposedRoute::run_band(const Move& band, const Context& context, bool stream) const {

@@ -137,6 +137,48 @@ TEST_P(Kernels, ByteTable) {
   }
 }
 
+TEST_P(Kernels, Repeat) {
+  Random random(1);
+  for (const int64_t width : {1, 2, 3, 4, 8, 12, 16}) {
+    for (int64_t count = 2; count * width < 400; ++count) {
+      expect_reverse("kernel: repeat", random,
+                     guarded(random, {DType::opaque(width), {2, count}}, {width, 0}), {});
+    }
+  }
+}
+
+TEST_P(Kernels, InterleaveAndMirroredPlanes) {
+  Random random(1);
+  for (const int64_t width : kLaneWidths) {
+    for (int64_t channels = 2; channels <= 4; ++channels) {
+      for (int64_t count = 16; count < 150; count += 7) {
+        const DType type = DType::opaque(width);
+        expect_reverse("kernel: interleave", random,
+                       guarded(random, {type, {count, channels}}, {width, count * width}), {1});
+        expect_reverse("kernel: deinterleave", random,
+                       guarded(random, {type, {channels, count}}, {width, channels * width}),
+                       {0, 1});
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, NarrowSourcesSideBySide) {
+  Random random(1);
+  for (const int64_t width : kLaneWidths) {
+    for (const int64_t count : {2, 3, 5, 17, 70}) {
+      const Tensor whole = guarded(random, {DType::opaque(width), {9001, count}});
+      std::vector<Tensor> columns;
+      for (const Tensor& column : unpack(whole, 1))
+        columns.push_back(copy(column, guarded_view(random, column.type(), true)));
+      expect_kernel("sources through scratch", random, "pack", columns, {{"axis", 1}},
+                    {bytes_of(whole)});
+      expect_kernel("destinations", random, "split", {whole}, {{"sections", count}, {"axis", 1}},
+                    unpacked(whole, 1));
+    }
+  }
+}
+
 TEST_P(Kernels, TransposeAndDeinterleave) {
   Random random(1);
   for (const int64_t width : kLaneWidths) {

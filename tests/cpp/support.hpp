@@ -91,10 +91,12 @@ class OnEveryInstructionSet : public ::testing::TestWithParam<InstructionSet> {
   int64_t threshold_ = streaming_threshold();
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define RESTRIDE_ON_EVERY_INSTRUCTION_SET(Suite)                                         \
   using Suite = OnEveryInstructionSet;                                                   \
   INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(supported_instruction_sets()), \
                            [](const auto& each) { return std::string(to_string(each.param)); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Runs the operator into new results and into guarded views, whose gaps must stay as they were.
 void expect_results(Random& random, std::string_view name, const std::vector<Tensor>& inputs,

@@ -35,6 +35,19 @@ WIDE = [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]
         (lambda: rs.gather(A, [-1, 5], 1, mode="clip"), [[1, 3], [4, 6]]),
         (lambda: rs.gather(A, [-1, 5], 1, mode="wrap"), [[3, 3], [6, 6]]),
         (lambda: rs.gather(A, [-(2**63)], 1, mode="wrap"), [[2], [5]]),
+        (lambda: rs.gather_elements(A, [[-1, 0]], 1), [[3, 1]]),
+        (lambda: rs.slice(A[0], [-10], [-20], steps=[-1]), []),
+        (lambda: rs.slice(A[0], 2**70, -(2**70), 0, -2), [3, 1]),
+        (lambda: rs.slice(A[0], None, None, 0, 2**63), [1]),
+        (lambda: rs.roll(A, (1, 1), (1, 1)), [[2, 3, 1], [5, 6, 4]]),
+        (lambda: rs.roll(np.float32(7), 3), 7),
+        (lambda: rs.reshape(A[:0], (-1, 3)), []),
+        (lambda: rs.concat(A), [1, 2, 3, 4, 5, 6]),
+        (lambda: rs.pad(A[0], 1, value=-0.5), [-0.5, 1, 2, 3, -0.5]),
+        (lambda: rs.pad(A[:1, :1], [[1], [0]]), [[0], [1], [0]]),
+        (lambda: rs.pad(A[0, :0], (2, 0), value=7), [7, 7]),
+        (lambda: rs.pad(np.array(["ab"]), 1, value="c"), ["c", "ab", "c"]),
+        (lambda: rs.pad(np.array([1], ">i4"), (0, 1), value=2), [1, 2]),
     ],
 )
 def test_value(call, expected):
@@ -56,7 +69,7 @@ def test_value(call, expected):
         (lambda: rs.reverse_sequence(A[0], [1], 0), ValueError, "needs at least 2 axes"),
         (lambda: rs.reverse(A, (1, -1)), ValueError, "names axis 1 twice"),
         (lambda: rs.reverse(A, 1.0), TypeError, "axis is 1.0, but must be an integer or a list"),
-        (lambda: rs.reverse(A, 2**70), ValueError, "must fit int64"),
+        (lambda: rs.reverse(A, 2**70), ValueError, "which is out of range"),
         (lambda: rs.reverse(A.astype(object)), TypeError, "x has type object"),
         (lambda: rs.reverse(np.zeros(2, [("a", "O")])), TypeError, "refers to objects"),
         (lambda: rs.reverse(np.array(["a"], "T")), TypeError, "refers to objects"),
@@ -76,6 +89,31 @@ def test_value(call, expected):
         (lambda: rs.gather(A, [0, 1, 2], 1, batch_dims=1), ValueError, "batch axis 0 has 3"),
         (lambda: rs.gather(*[np.zeros([1] * 40, int)] * 2), ValueError, "would have 79 axes"),
         (lambda: rs.unpack([7, 8, 9], num=2), ValueError, "num is 2, but axis 0 of x has 3"),
+        (lambda: rs.gather_elements(A, [[7, 0]], 1), IndexError, "indices[0, 0] is 7"),
+        (lambda: rs.gather_elements(A, [[0]] * 3, 1), ValueError, "indices has shape (3, 1)"),
+        (lambda: rs.gather_nd(A, [[0, 2], [1, 3]]), IndexError, "indices[1, 1] is 3, but axis 1"),
+        (lambda: rs.gather_nd(A, [[0, 0, 0]]), ValueError, "has 3 entries, but must have from 1"),
+        (lambda: rs.pack([A[:0], A[:1]]), ValueError, "xs[1] has shape (1, 3)"),
+        (lambda: rs.concat([A[0, :0], A]), ValueError, "xs[1] has shape (2, 3)"),
+        (lambda: rs.concat([A, A.astype("f8")]), TypeError, "xs[1] has type float64"),
+        (lambda: rs.concat([]), ValueError, "xs is empty"),
+        (lambda: rs.transpose(A, (0, 0)), ValueError, "names axis 0 twice"),
+        (lambda: rs.transpose(A, (0,)), ValueError, "must name each of the 2 axes"),
+        (lambda: rs.reshape(A, (4, -1)), ValueError, "must hold the 6 elements"),
+        (lambda: rs.reshape(A, (-1, -1)), ValueError, "only one extent may be -1"),
+        (lambda: rs.reshape(A[:0], (0, -1)), ValueError, "must hold the 0 elements"),
+        (lambda: rs.reshape(A, ("batch", 3)), ValueError, "an extent is batch"),
+        (lambda: rs.broadcast_to(A, (3, 3)), ValueError, "must end in the shape of x"),
+        (lambda: rs.tile(A, -1), ValueError, "reps is -1"),
+        (lambda: rs.tile(A, (2**40, 2**40)), ValueError, "2^63 bytes or more"),
+        (lambda: rs.roll(A, (1, 2, 3), (0, 1)), ValueError, "shift has 3 entries"),
+        (lambda: rs.split(A, 2, 1), ValueError, "divide the 3 entries of axis 1"),
+        (lambda: rs.slice(A, [0], [1], steps=[0]), ValueError, "steps[0] is 0"),
+        (lambda: rs.slice(A, [0, 0], [1]), ValueError, "stops has 1 entries"),
+        (lambda: rs.pad(A, -1), ValueError, "pads is -1"),
+        (lambda: rs.pad(A, (1, 2, 3, 4)), TypeError, "a pair for each axis"),
+        (lambda: rs.pad(A[:0], 1, "wrap"), ValueError, "axis 0 of x is empty"),
+        (lambda: rs.pad(A.astype("u1"), 1, value=300), ValueError, "value is 300"),
         (lambda: rs.unpack(7), ValueError, "x has no axes"),
         (lambda: rs.unpack(np.empty((2**40, 0))), ValueError, "but the limit is 4194304"),
     ],
@@ -114,3 +152,10 @@ def test_subclasses_and_read_only_maps_are_read_in_place(tmp_path):
     result = rs.reverse(np.load(tmp_path / "a.npy", mmap_mode="r"), 0)
     assert type(result) is np.ndarray
     assert result.tolist() == A[::-1].tolist()
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric", "wrap"])
+def test_pad_of_six_axes_and_far_wider_than_the_axis(mode):
+    x = np.arange(3**6, dtype="i2").reshape([3] * 6)
+    assert np.array_equal(rs.pad(x, 1, mode), np.pad(x, 1, mode))
+    assert np.array_equal(rs.pad(A, (700, 333), mode), np.pad(A, (700, 333), mode))

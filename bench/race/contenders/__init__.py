@@ -1,16 +1,28 @@
 """One module for each contender.
 
-Each has `VERSION`, `to_numpy(result)`, and for each operator that it can do, a generator of that
-name. Given the case and its inputs as NumPy arrays, that yields `(label, call)` for every way of
+Each has `VERSION`, `to_numpy(result)`, and a generator named after each operator, or `other` for
+the rest. Given the case and its inputs as NumPy arrays, that yields `(label, call)` for every way of
 writing the operator that might be the fastest. Each call returns new, contiguous output.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from race.cases import Case
+from race import chains
+from race.cases import Array, Case
 
 Ways = Iterator[tuple[str, Callable[[], Any]]]
+
+
+def loader_calls(
+    image: Array, run: Callable[..., Any], convert: Callable[[Array], Any] = lambda x: x
+) -> Callable[[], Any]:
+    """Calls `run` with the next of the loader's arguments each time."""
+    calls = itertools.cycle(
+        [(convert(own), *rest) for own, *rest in chains.loader_arguments(image)]
+    )
+    return lambda: run(*next(calls))
 
 
 def mirrored_positions(case: Case, xp: Any, lengths: Any) -> Callable[[], Any]:

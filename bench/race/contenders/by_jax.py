@@ -1,11 +1,13 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from race.cases import Array, Case
+from race import chains
+from race.cases import Array, Case, numpy_like
 from race.contenders import (
     Ways,
     leading_axes_are_batch_and_steps,
@@ -57,3 +59,26 @@ def gather(case: Case, *arrays: Array) -> Ways:
 
 def unpack(case: Case, array: Array) -> Ways:
     yield "unstack", _compiled(lambda x: list(jnp.unstack(x, axis=case.axes[0])), array)
+
+
+def split(case: Case, array: Array) -> Ways:
+    yield (
+        "split",
+        _compiled(lambda x: jnp.split(x, case.attributes["sections"], case.axes[0]), array),
+    )
+
+
+def chain(case: Case, *arrays: Array) -> Ways:
+    function = case.attributes["function"]
+    if function == "loader":  # Each new size would be compiled anew.
+        return
+    xp = numpy_like(jnp, take=lambda x, i: jnp.take(x, i.astype(jnp.int32), 0, mode="clip"))
+    for form in chains.forms_of(function):
+        yield form.__name__, _compiled(partial(form, xp), *arrays)
+
+
+def other(case: Case, *arrays: Array) -> Ways:
+    yield case.op, _compiled(lambda *inputs: case.by_numpy_name(jnp, list(inputs)), *arrays)
+    if case.op == "gather_elements":
+        unchecked = partial(jnp.take_along_axis, axis=case.axes[0], mode="promise_in_bounds")
+        yield "unchecked", _compiled(unchecked, *arrays)

@@ -1,9 +1,14 @@
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from race.cases import Array, Case
+from race import chains
+from race.cases import Array, Case, numpy_like
 from race.contenders import (
     Ways,
     leading_axes_are_batch_and_steps,
+    loader_calls,
     mirrored_positions,
     mirrored_rows,
 )
@@ -61,3 +66,26 @@ def unpack(case: Case, x: Array) -> Ways:
     parts = np.moveaxis(x, case.axes[0], 0)
     yield "copies", lambda: [part.copy() for part in parts]
     yield "one copy", lambda: list(parts.copy())
+
+
+def split(case: Case, x: Array) -> Ways:
+    sections, axis = case.attributes["sections"], case.axes[0]
+    yield "copies", lambda: [part.copy() for part in np.split(x, sections, axis)]
+
+
+def chain(case: Case, *inputs: Array) -> Ways:
+    xp, function = numpy_like(np), case.attributes["function"]
+
+    def run(form: Any, *arguments: Any) -> Array:
+        return np.ascontiguousarray(form(xp, *arguments))
+
+    for form in chains.forms_of(function):
+        call = partial(run, form)
+        yield (
+            form.__name__,
+            loader_calls(inputs[0], call) if function == "loader" else partial(call, *inputs),
+        )
+
+
+def other(case: Case, *inputs: Array) -> Ways:
+    yield case.op, lambda: np.ascontiguousarray(case.by_numpy_name(np, list(inputs)))

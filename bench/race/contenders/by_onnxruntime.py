@@ -68,3 +68,23 @@ def unpack(case: Case, x: Array) -> Ways:
     yield "Split", lambda: [part.squeeze(axis) for part in split()]
     move = _session("Transpose", [x], [], perm=[axis, *(i for i in range(x.ndim) if i != axis)])
     yield "Transpose", lambda: list(move()[0])
+
+
+def other(case: Case, *inputs: Array) -> Ways:
+    """Single nodes only, so no roll and no chains."""
+    given, arrays = case.attributes, list(inputs)
+    if case.op == "transpose":
+        yield "Transpose", _session("Transpose", arrays, [], perm=given["perm"])
+    elif case.op in ("concat", "pack"):
+        if case.op == "pack":
+            arrays = [np.expand_dims(array, given["axis"]) for array in arrays]
+        yield "Concat", _session("Concat", arrays, [], axis=given["axis"])
+    elif case.op == "split":
+        count = given["sections"]
+        yield "Split", _session("Split", arrays, [], count, axis=given["axis"], num_outputs=count)
+    elif case.op == "pad":
+        yield "Pad", _session("Pad", arrays, [np.transpose(case.pads).ravel()], mode=given["mode"])
+    elif case.op == "tile":
+        yield "Tile", _session("Tile", arrays, [given["reps"]])
+    elif case.op == "gather_elements":
+        yield "GatherElements", _session("GatherElements", arrays, [], axis=given["axis"])

@@ -1,9 +1,11 @@
 import math
 
 import cv2
+import numpy as np
 
+from race import chains
 from race.cases import Array, Case
-from race.contenders import Ways
+from race.contenders import Ways, loader_calls
 
 VERSION = cv2.__version__
 
@@ -47,3 +49,50 @@ def unpack(case: Case, x: Array) -> Ways:
     if x.shape[axis] <= MOST_CHANNELS:
         image = table.reshape(1, *table.shape)
         yield "split", lambda: [plane.view(dtype).reshape(shape) for plane in cv2.split(image)]
+
+
+def _planes(image: Array, top: int, left: int, flip: bool) -> Array:
+    crop, planes = image[top : top + 224, left : left + 224], np.empty((3, 224, 224), np.uint8)
+    cv2.split(cv2.flip(crop, 1) if flip else crop, list(planes))
+    return planes
+
+
+def _crop_each(x: Array) -> Array:
+    result = np.empty((len(x), 224, 224, 3), np.uint8)
+    for image, target, (top, left), flip in zip(
+        x, result, chains.CORNERS, chains.FLIPS, strict=True
+    ):
+        crop = image[top : top + 224, left : left + 224]
+        cv2.flip(crop, 1, target) if flip else np.copyto(target, crop)
+    return result
+
+
+def _crop_mirror_planes(x: Array) -> Array:
+    result = np.empty((len(x), 3, 224, 224), np.uint8)
+    for image, planes in zip(x, result, strict=True):
+        cv2.split(cv2.flip(image[16:240, 16:240], 1), list(planes[::-1]))
+    return result
+
+
+def chain(case: Case, x: Array, *_others: Array) -> Ways:
+    calls = {
+        "loader": lambda: loader_calls(x, _planes),
+        "crop_each": lambda: lambda: _crop_each(x),
+        "crop_mirror_planes": lambda: lambda: _crop_mirror_planes(x),
+    }
+    if make := calls.get(case.attributes["function"]):
+        yield "image by image", make()
+
+
+def other(case: Case, *inputs: Array) -> Ways:
+    x, given = inputs[0], case.attributes
+    if given.get("perm") == (1, 0) or (given.get("perm") == (1, 0, 2) and x.shape[2] <= 4):
+        yield "transpose", lambda: cv2.transpose(x)
+    elif given.get("perm") == (1, 2, 0) and len(x) <= 4:
+        yield "merge", lambda: cv2.merge(list(x))
+    elif case.op in ("pack", "concat") and given["axis"] == 2:
+        yield "merge", lambda: cv2.merge(inputs)
+    elif given.get("reps") == (1, 1, 3) and x.shape[2] == 1:
+        yield "cvtColor", lambda: cv2.cvtColor(x, cv2.COLOR_GRAY2BGR)
+    elif case.op == "pad" and given["mode"] == "edge" and x.ndim == 3:
+        yield "border", lambda: cv2.copyMakeBorder(x, *given["pads"][:4], cv2.BORDER_REPLICATE)

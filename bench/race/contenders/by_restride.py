@@ -1,6 +1,10 @@
+from functools import partial
+from types import SimpleNamespace
+
 import restride as rs
+from race import chains
 from race.cases import Array, Case
-from race.contenders import Ways
+from race.contenders import Ways, loader_calls
 
 VERSION = f"{rs.__version__} ({rs.get_instruction_set()}, {rs.get_num_threads()} threads)"
 
@@ -27,3 +31,31 @@ def gather(case: Case, x: Array, indices: Array) -> Ways:
 def unpack(case: Case, x: Array) -> Ways:
     axis = case.axes[0]
     yield "default", lambda: rs.unpack(x, axis)
+
+
+PRIMITIVES = SimpleNamespace(
+    flip=rs.reverse,
+    permute=rs.transpose,
+    roll=rs.roll,
+    stack=rs.pack,
+    take=rs.gather,
+    reshape=rs.reshape,
+    mirror=partial(rs.reverse_sequence, seq_axis=1),
+)
+
+
+def chain(case: Case, *inputs: Array) -> Ways:
+    function = case.attributes["function"]
+    fused = rs.fuse(partial(chains.forms_of(function)[0], PRIMITIVES))
+    yield (
+        "fused",
+        loader_calls(inputs[0], fused) if function == "loader" else partial(fused, *inputs),
+    )
+
+
+def other(case: Case, *inputs: Array) -> Ways:
+    attributes = dict(case.attributes)
+    arguments = [inputs] if attributes.pop("count", None) else inputs
+    if case.op == "pad":
+        attributes["pads"] = case.pads
+    yield "default", partial(getattr(rs, case.op), *arguments, **attributes)

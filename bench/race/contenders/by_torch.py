@@ -1,11 +1,14 @@
+from functools import partial
 from typing import Any
 
 import torch
 
-from race.cases import Array, Case
+from race import chains
+from race.cases import Array, Case, numpy_like
 from race.contenders import (
     Ways,
     leading_axes_are_batch_and_steps,
+    loader_calls,
     mirrored_positions,
     mirrored_rows,
 )
@@ -62,3 +65,50 @@ def unpack(case: Case, array: Array) -> Ways:
     x, axis, dense = _own(array), case.axes[0], torch.contiguous_format
     yield "copies", lambda: [part.clone(memory_format=dense) for part in x.unbind(axis)]
     yield "one copy", lambda: x.movedim(axis, 0).clone(memory_format=dense).unbind()
+
+
+def chain(case: Case, *arrays: Array) -> Ways:
+    def take(x: Any, indices: Any) -> Any:
+        flat = indices.reshape(-1)
+        return x.index_select(0, flat.int() if flat.itemsize < 4 else flat).view(
+            *indices.shape, *x.shape[1:]
+        )
+
+    xp, function = numpy_like(torch, permute=torch.permute, take=take), case.attributes["function"]
+
+    def run(form: Any, *arguments: Any) -> Any:
+        return form(xp, *arguments).contiguous()
+
+    for form in chains.forms_of(function):
+        call = partial(run, form)
+        if function == "loader":
+            yield form.__name__, loader_calls(arrays[0], call, torch.from_numpy)
+        else:
+            yield form.__name__, partial(call, *map(_own, arrays))
+
+
+def pad(case: Case, array: Array) -> Ways:
+    """PyTorch pads only the last axes, except with a constant."""
+    x, mode = _own(array), case.attributes["mode"].replace("edge", "replicate")
+    order = sorted(range(x.ndim), key=lambda axis: any(case.pads[axis]))
+    amounts = [n for axis in order[::-1] if any(case.pads[axis]) for n in case.pads[axis]]
+    back = [order.index(axis) for axis in range(x.ndim)]
+    yield (
+        "pad",
+        lambda: torch.nn.functional.pad(x.permute(order), amounts, mode).permute(back).contiguous(),
+    )
+
+
+def other(case: Case, *arrays: Array) -> Ways:
+    inputs, given = [_own(array) for array in arrays], case.attributes
+    x = inputs[0]
+    calls = {
+        "transpose": lambda: x.permute(given["perm"]).contiguous(),
+        "concat": lambda: torch.cat(inputs, given["axis"]),
+        "pack": lambda: torch.stack(inputs, given["axis"]),
+        "split": lambda: [part.contiguous() for part in x.chunk(given["sections"], given["axis"])],
+        "roll": lambda: x.roll([given["shift"]] * len(case.axes), case.axes),
+        "tile": lambda: x.repeat(given["reps"]),
+        "gather_elements": lambda: x.gather(given["axis"], inputs[1]),
+    }
+    yield case.op, calls[case.op]

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-// An extent is an int64: a number from 0 up, `kUnknown`, or a symbol that stands for a polynomial of
-// names, such as `batch*49`. So one shape function serves tensors and graphs. Equal polynomials
+// An extent is an int64: a number from 0 up, `kUnknown`, or a symbol that stands for a polynomial
+// of names, such as `batch*49`. So one shape function serves tensors and graphs. Equal polynomials
 // have the same symbol.
 namespace restride {
 
@@ -42,8 +42,8 @@ inline bool may_equal(int64_t a, int64_t b) {
 /// The number that each name, as its symbol, stands for in one run.
 using Bindings = std::map<int64_t, int64_t>;
 
-/// Whether `extent` is one name and nothing else.
-bool is_name(int64_t extent);
+/// The name, where `extent` is one name and nothing else, and otherwise "".
+std::string name_of(int64_t extent);
 
 /// A symbol's number, or `kUnknown` where a name has none. Anything else is returned as it is.
 int64_t evaluate(int64_t extent, const Bindings& bindings);

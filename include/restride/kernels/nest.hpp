@@ -35,7 +35,7 @@ struct Lookup {
   int64_t extent = 0;
   int64_t stride = 0;
   IndexMode mode = IndexMode::kRaise;
-  int64_t index_offset = 0;  ///< Where an element has several indices: this one's, from the first.
+  int64_t index_offset = 0;  ///< In a tuple of indices, which are evenly spaced: from the first.
 };
 
 }  // namespace restride

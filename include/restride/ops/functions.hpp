@@ -11,9 +11,9 @@
 #include "restride/ops/call.hpp"
 #include "restride/ops/registry.hpp"
 
-// The operators as functions, on tensors and on the values of a graph alike. On tensors, each returns
-// new contiguous results, or, given `out`, writes there and returns it. `out` has the result's shape
-// and type and any strides, and may overlap any input.
+// The operators as functions, on tensors and on the values of a graph alike. On tensors, each
+// returns new contiguous results, or, given `out`, writes there and returns it. `out` has the
+// result's shape and type and any strides, and may overlap any input.
 namespace restride {
 
 /// The tensors that a call writes to: none, one, or one for each result.
@@ -87,7 +87,8 @@ auto addresses_of(const Range& items) {
 
 /// For each entry `b` along `batch_axis`, reverses the first `lengths[b]` steps along `seq_axis`.
 template <class X>
-X reverse_sequence(const X& x, const X& lengths, const Arg<X>& seq_axis, const Arg<X>& batch_axis = 0, Out out = {}) {
+X reverse_sequence(const X& x, const X& lengths, const Arg<X>& seq_axis,
+                   const Arg<X>& batch_axis = 0, Out out = {}) {
   return detail::apply_one<"reverse_sequence", X>({&x, &lengths}, {seq_axis, batch_axis}, out);
 }
 
@@ -99,7 +100,8 @@ X reverse(const X& x, const Arg<X>& axis = std::nullopt, Out out = {}) {
 
 /// Picks entries along `axis`. `mode` is "raise", "clip" or "wrap".
 template <class X>
-X gather(const X& x, const X& indices, const Arg<X>& axis = 0, const Arg<X>& batch_dims = 0, std::string_view mode = "raise", Out out = {}) {
+X gather(const X& x, const X& indices, const Arg<X>& axis = 0, const Arg<X>& batch_dims = 0,
+         std::string_view mode = "raise", Out out = {}) {
   return detail::apply_one<"gather", X>({&x, &indices}, {axis, batch_dims, mode}, out);
 }
 
@@ -157,14 +159,17 @@ Many<X> split(const X& x, const Arg<X>& sections, const Arg<X>& axis = 0, Out ou
 
 /// By Python's rules on each of `axes`, by default the first ones. `kOpenEnd` stands for `None`.
 template <class X>
-X slice(const X& x, const Arg<X>& starts, const Arg<X>& stops, const Arg<X>& axes = std::nullopt, const Arg<X>& steps = std::nullopt, Out out = {}) {
+X slice(const X& x, const Arg<X>& starts, const Arg<X>& stops, const Arg<X>& axes = std::nullopt,
+        const Arg<X>& steps = std::nullopt, Out out = {}) {
   return detail::apply_one<"slice", X>({&x}, {starts, stops, axes, steps}, out);
 }
 
-/// `pads` is one number, `{before, after}`, or `{before0, after0, before1, ...}`. `mode` is "constant",
-/// "edge", "reflect", "symmetric" or "wrap". `value` is 0 or a `Tensor::scalar` of the type of `x`.
+/// `pads` is one number, `{before, after}`, or `{before0, after0, before1, ...}`. `mode` is
+/// "constant", "edge", "reflect", "symmetric" or "wrap". `value` is 0 or a `Tensor::scalar` of the
+/// type of `x`.
 template <class X>
-X pad(const X& x, const Arg<X>& pads, std::string_view mode = "constant", const Arg<X>& value = 0, Out out = {}) {
+X pad(const X& x, const Arg<X>& pads, std::string_view mode = "constant", const Arg<X>& value = 0,
+      Out out = {}) {
   return detail::apply_one<"pad", X>({&x}, {pads, mode, value}, out);
 }
 

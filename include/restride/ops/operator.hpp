@@ -28,11 +28,11 @@ struct InputSpec {
 struct AttributeSpec {
   enum class Kind : uint8_t {
     kInt,
-    kInts,  ///< One integer or a list.
-    kShape,  ///< The same, and in a graph they may be symbols.
-    kBounds,  ///< The same, and they may be `kOpenEnd`.
-    kPairs,  ///< One integer, one pair, or a pair for each axis, all in one list.
-    kWord,  ///< One of `choices`.
+    kInts,     ///< One integer or a list.
+    kShape,    ///< The same, and in a graph they may be symbols.
+    kBounds,   ///< The same, and they may be `kOpenEnd`.
+    kPairs,    ///< One integer, one pair, or a pair for each axis, all in one list.
+    kWord,     ///< One of `choices`.
     kElement,  ///< A tensor of rank 0 and of the first input's type, or 0 for bytes of zero.
   };
 

@@ -74,7 +74,7 @@ struct Move {
     dst += steps * axis.dst_stride;
     src += steps * axis.src_stride;
     indices += steps * axis.index_stride;
-    lengths += steps * axis.length_stride;
+    if (mirrors()) lengths += steps * axis.length_stride;
   }
 
   Byte* dst = nullptr;
@@ -92,6 +92,8 @@ struct Move {
   const Byte* lengths = nullptr;
   DType length_type;
 };
+
+using Moves = SmallVector<Move, 1>;
 
 /// A condition on the values of an input, which holds before anything is written to `out`.
 struct Check {
@@ -119,10 +121,10 @@ struct Work {
   /// A plain copy between tensors of one shape.
   Move& add_copy(const Tensor& destination, const Tensor& source);
 
-  SmallVector<Move, 1> moves;
+  Moves moves;
   SmallVector<Check, 1> checks;
-  /// Set instead of adding moves, where they cannot follow an output's strides. The operator is then
-  /// described again, with contiguous outputs.
+  /// Set instead of adding moves, where they cannot follow an output's strides. The operator is
+  /// then described again, with contiguous outputs.
   bool needs_contiguous_outputs = false;
   std::vector<Tensor> temporaries;  ///< What the moves read, apart from the call's arguments.
 };

@@ -102,8 +102,9 @@ bool interleave(const Job& job, const Tile& tile) {
 }
 
 template <int64_t kWidth, int64_t kCount>
-constexpr std::array<KernelFunction, 3> kVariants = {
-    interleave<kWidth, kCount>, deinterleave<kWidth, kCount, false>, deinterleave<kWidth, kCount, true>};
+constexpr std::array<KernelFunction, 3> kVariants = {interleave<kWidth, kCount>,
+                                                     deinterleave<kWidth, kCount, false>,
+                                                     deinterleave<kWidth, kCount, true>};
 
 template <int64_t kWidth>
 constexpr std::array kByCount = {kVariants<kWidth, 2>, kVariants<kWidth, 3>, kVariants<kWidth, 4>};

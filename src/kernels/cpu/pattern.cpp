@@ -131,8 +131,10 @@ KernelFunction for_terms(int64_t terms) {
 Kernel choose_pattern(const Job& job) {
   const Pattern& pattern = *job.pattern;
   if (pattern.steps == 0) return {"offset pattern", for_element<FollowOffsets>(job)};
-  return {"shuffle pattern", pattern.whole_vectors ? for_terms<true>(pattern.terms)
-                                                   : for_terms<kWindow == kVector>(pattern.terms)};
+  if constexpr (kWindow < kVector) {
+    if (!pattern.whole_vectors) return {"shuffle pattern", for_terms<false>(pattern.terms)};
+  }
+  return {"shuffle pattern", for_terms<true>(pattern.terms)};
 }
 
 }  // namespace restride::cpu::HWY_NAMESPACE

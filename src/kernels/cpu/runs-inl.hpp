@@ -82,7 +82,8 @@ struct LaneReverser {
     if (bytes < kCacheLine) return copy_short<kCacheLine / 2>(dst, line, bytes);
     copy_exactly<kCacheLine>(dst, line);
     int64_t done = kCacheLine - misalignment(dst, kCacheLine) / kWidth * kWidth;
-    for (; done + kCacheLine < bytes; done += kCacheLine) copy_exactly<kCacheLine>(dst + done, line);
+    for (; done + kCacheLine < bytes; done += kCacheLine)
+      copy_exactly<kCacheLine>(dst + done, line);
     copy_exactly<kCacheLine>(dst + bytes - kCacheLine, line);
   }
 
@@ -185,7 +186,8 @@ struct WithStridedRun {
 
 HWY_INLINE bool has_dense_rows(const Job& job) {
   return job.width <= std::max<int64_t>(WindowReverser::kWidest, 16) &&
-         job.cols.dst_stride == job.width && (std::abs(job.cols.src_stride) == job.width || job.cols.src_stride == 0);
+         job.cols.dst_stride == job.width &&
+         (std::abs(job.cols.src_stride) == job.width || job.cols.src_stride == 0);
 }
 
 /// `Family<Run>::run` for the fastest run that suits the job's columns.

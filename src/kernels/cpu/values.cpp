@@ -135,14 +135,15 @@ HWY_INLINE bool resolve(const Job& job, const Lookup lookup, const Byte* values,
   return valid;
 }
 
-HWY_NOINLINE bool add_more_lookups(const Job& job, const Byte* values, int64_t stride, int64_t count,
-                                   int64_t* offsets) {
+HWY_NOINLINE bool add_more_lookups(const Job& job, const Byte* values, int64_t stride,
+                                   int64_t count, int64_t* offsets) {
   int64_t more[kValueChunk];
   bool valid = true;
   for (const Lookup& lookup : job.more_lookups) {
     for (int64_t first = 0; first < count; first += kValueChunk) {
       const int64_t part = std::min(kValueChunk, count - first);
-      valid &= resolve(job, lookup, values + first * stride + lookup.index_offset, stride, part, more);
+      valid &=
+          resolve(job, lookup, values + first * stride + lookup.index_offset, stride, part, more);
       for (int64_t i = 0; i < part; ++i) offsets[first + i] += more[i];
     }
   }

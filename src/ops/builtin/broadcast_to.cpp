@@ -24,7 +24,8 @@ void describe(const Arguments& call, Work& work) {
   const Tensor& x = call.input(0);
   Move& move = work.add_move(call.outputs[0], x);
   for (size_t axis = 0; axis < x.rank(); ++axis) {
-    if (x.shape()[axis] != 1) move.axes[move.axes.size() - x.rank() + axis].src_stride = x.strides()[axis];
+    if (x.shape()[axis] != 1)
+      move.axes[move.axes.size() - x.rank() + axis].src_stride = x.strides()[axis];
   }
 }
 

@@ -7,12 +7,15 @@ void shape_function(const Signature& call, TensorTypes& results) {
   check_same_dtype(call);
   TensorType& result = results.emplace_back(TensorType{call.input(0).dtype, {0}});
   if (call.attributes[0].is_none()) {
-    for (const TensorType* x : call.inputs) result.shape[0] = add_extents(result.shape[0], element_count(x->shape));
+    for (const TensorType* x : call.inputs)
+      result.shape[0] = add_extents(result.shape[0], element_count(x->shape));
     return;
   }
-  const size_t axis = checked_axis("axis", call.attributes[0].as_int(), call.input(0).shape.size(), "xs[0]");
+  const size_t axis =
+      checked_axis("axis", call.attributes[0].as_int(), call.input(0).shape.size(), "xs[0]");
   result.shape = common_shape(call, axis);
-  for (const TensorType* x : call.inputs.subspan(1)) result.shape[axis] = add_extents(result.shape[axis], x->shape[axis]);
+  for (const TensorType* x : call.inputs.subspan(1))
+    result.shape[axis] = add_extents(result.shape[axis], x->shape[axis]);
 }
 
 void describe(const Arguments& call, Work& work) {
@@ -22,7 +25,8 @@ void describe(const Arguments& call, Work& work) {
   work.moves.reserve(call.inputs.size());
   Byte* dst = out.mutable_data();
   for (const Tensor* x : call.inputs) {
-    const Strides strides = flattened ? contiguous_strides({DType::opaque(1), x->shape()}) : out.strides();
+    const Strides strides =
+        flattened ? contiguous_strides({DType::opaque(1), x->shape()}) : out.strides();
     Move& move = work.add_copy(Tensor(dst, x->type(), strides), *x);
     if (flattened) {
       for (Axis& each : move.axes) each.dst_stride *= out.strides()[0];

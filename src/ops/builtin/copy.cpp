@@ -3,7 +3,9 @@
 namespace restride::builtin {
 namespace {
 
-void shape_function(const Signature& call, TensorTypes& results) { results.emplace_back(call.input(0)); }
+void shape_function(const Signature& call, TensorTypes& results) {
+  results.emplace_back(call.input(0));
+}
 
 void describe(const Arguments& call, Work& work) { work.add_copy(call.outputs[0], call.input(0)); }
 

@@ -8,9 +8,12 @@ void shape_function(const Signature& call, TensorTypes& results) {
   const Shape& indices = call.input(1).shape;
   const size_t axis = checked_axis("axis", call.attributes[0].as_int(), x.size());
   bool fits = indices.size() == x.size();
-  for (size_t i = 0; fits && i < x.size(); ++i) fits = i == axis || !is_known(x[i]) || indices[i] <= x[i];
+  for (size_t i = 0; fits && i < x.size(); ++i)
+    fits = i == axis || !is_known(x[i]) || indices[i] <= x[i];
   if (!fits) {
-    fail(ErrorCode::kValue, "indices has shape {}, but must have the rank of x and, apart from axis {}, fit its shape {}",
+    fail(ErrorCode::kValue,
+         "indices has shape {}, but must have the rank of x and, apart from axis {}, fit its shape "
+         "{}",
          to_string(indices), axis, to_string(x));
   }
   results.emplace_back(TensorType{call.input(0).dtype, indices});

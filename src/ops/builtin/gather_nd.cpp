@@ -8,7 +8,8 @@ void shape_function(const Signature& call, TensorTypes& results) {
   const Shape& indices = call.input(1).shape;
   const int64_t batch_dims = call.attributes[0].as_int();
   if (batch_dims < 0 || batch_dims >= std::min(std::ssize(x), std::ssize(indices))) {
-    fail(ErrorCode::kValue, "batch_dims is {}, but must be 0 or more and below the ranks of x, {}, and indices, {}",
+    fail(ErrorCode::kValue,
+         "batch_dims is {}, but must be 0 or more and below the ranks of x, {}, and indices, {}",
          batch_dims, x.size(), indices.size());
   }
   check_batch_axes(x, indices, batch_dims);
@@ -35,8 +36,11 @@ void describe(const Arguments& call, Work& work) {
   for (size_t axis = batch_dims; axis < rest; ++axis) {
     const auto component = static_cast<int64_t>(axis - batch_dims);
     const int64_t extent = x.shape()[axis];
-    move.look_up({extent, x.strides()[axis], IndexMode::kRaise, component * indices.strides().back()}, indices);
-    work.checks.push_back({Check::Kind::kIndices, &indices, "indices", axis, extent, extent > 0, component});
+    move.look_up(
+        {extent, x.strides()[axis], IndexMode::kRaise, component * indices.strides().back()},
+        indices);
+    work.checks.push_back(
+        {Check::Kind::kIndices, &indices, "indices", axis, extent, extent > 0, component});
   }
 }
 

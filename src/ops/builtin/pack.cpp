@@ -6,7 +6,8 @@ namespace {
 void shape_function(const Signature& call, TensorTypes& results) {
   check_same_dtype(call);
   Shape shape = common_shape(call);
-  shape.insert(checked_axis("axis", call.attributes[0].as_int(), shape.size() + 1, "the result"), std::ssize(call.inputs));
+  shape.insert(checked_axis("axis", call.attributes[0].as_int(), shape.size() + 1, "the result"),
+               std::ssize(call.inputs));
   results.emplace_back(TensorType{call.input(0).dtype, std::move(shape)});
 }
 

@@ -15,16 +15,20 @@ void shape_function(const Signature& call, TensorTypes& results) {
   const Attribute& value = call.attributes[2];
   const size_t count = pads.as_ints().size();
   if (count != 1 && count != 2 && count != 2 * result.shape.size()) {
-    fail(ErrorCode::kValue, "pads has {} numbers, but needs 1, 2, or 2 for each of the {} axes of x", count, result.shape.size());
+    fail(ErrorCode::kValue,
+         "pads has {} numbers, but needs 1, 2, or 2 for each of the {} axes of x", count,
+         result.shape.size());
   }
   check_at_least("pads", pads, 0);
   if (value.is_element() && value.as_element().dtype() != result.dtype) {
-    fail(ErrorCode::kType, "value has type {}, but x has type {}", value.as_element().dtype().name(), result.dtype.name());
+    fail(ErrorCode::kType, "value has type {}, but x has type {}",
+         value.as_element().dtype().name(), result.dtype.name());
   }
   for (size_t axis = 0; axis < result.shape.size(); ++axis) {
     const int64_t added = add_extents(amount(pads, axis, 0), amount(pads, axis, 1));
     if (result.shape[axis] == 0 && added != 0 && call.attributes[1].as_word() != "constant") {
-      fail(ErrorCode::kValue, "mode is {}, but axis {} of x is empty and needs \"constant\"", call.attributes[1].to_string(), axis);
+      fail(ErrorCode::kValue, "mode is {}, but axis {} of x is empty and needs \"constant\"",
+           call.attributes[1].to_string(), axis);
     }
     result.shape[axis] = add_extents(result.shape[axis], added);
   }
@@ -39,7 +43,8 @@ void pad_with_constant(const Arguments& call, Work& work) {
     std::memset(zero.mutable_data(), 0, x.dtype().width);
   }
   Work whole;
-  Move inside = whole.add_move(call.outputs[0], value.is_element() ? value.as_element() : work.temporaries.back());
+  Move inside = whole.add_move(call.outputs[0],
+                               value.is_element() ? value.as_element() : work.temporaries.back());
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     for (const size_t side : {0, 1}) {
       inside.axes[axis].extent = amount(call.attributes[0], axis, side);
@@ -84,7 +89,8 @@ void describe(const Arguments& call, Work& work) {
     const int64_t total = move.axes[axis].extent;
     if (total == extent) continue;
     move.pieces.push_back({.axis = axis, .start = before, .count = extent});
-    for (const auto& [begin, end] : {std::pair<int64_t, int64_t>(0, before), {before + extent, total}}) {
+    for (const auto& [begin, end] :
+         {std::pair<int64_t, int64_t>(0, before), {before + extent, total}}) {
       if (begin == end) continue;
       if (mode == "edge" || extent == 1) {
         move.pieces.push_back({axis, begin, end - begin, begin == 0 ? 0 : extent - 1, 0});
@@ -96,7 +102,8 @@ void describe(const Arguments& call, Work& work) {
         const int64_t half = mode == "reflect" ? extent - 1 : extent;
         const int64_t skip = begin == 0 ? 0 : extent - half;
         add_recurring(move, {axis, before + skip, half, skip, 1}, 2 * half, begin, end);
-        add_recurring(move, {axis, before + half + skip, half, extent - 1 - skip, -1}, 2 * half, begin, end);
+        add_recurring(move, {axis, before + half + skip, half, extent - 1 - skip, -1}, 2 * half,
+                      begin, end);
       }
     }
   }
@@ -108,7 +115,12 @@ Operator declare_pad() {
   return {.name = "pad",
           .summary = "Extends each axis at both ends.",
           .inputs = {{"x"}},
-          .attributes = {{"pads", Kind::kPairs}, {"mode", Kind::kWord, "constant", {"constant", "edge", "reflect", "symmetric", "wrap"}}, {"value", Kind::kElement, 0}},
+          .attributes = {{"pads", Kind::kPairs},
+                         {"mode",
+                          Kind::kWord,
+                          "constant",
+                          {"constant", "edge", "reflect", "symmetric", "wrap"}},
+                         {"value", Kind::kElement, 0}},
           .shape_function = shape_function,
           .describe = describe};
 }

@@ -4,7 +4,8 @@ namespace restride::builtin {
 namespace {
 
 void shape_function(const Signature& call, TensorTypes& results) {
-  if (!call.attributes[0].is_none()) checked_axes("axis", call.attributes[0], call.input(0).shape.size());
+  if (!call.attributes[0].is_none())
+    checked_axes("axis", call.attributes[0], call.input(0).shape.size());
   results.emplace_back(call.input(0));
 }
 

@@ -27,7 +27,8 @@ void shape_function(const Signature& call, TensorTypes& results) {
     fail(ErrorCode::kValue, "lengths has shape {}, but must be 1-D", to_string(lengths));
   }
   if (!may_equal(lengths[0], x[axes.batch])) {
-    fail(ErrorCode::kValue, "lengths has {} entries, but batch axis {} of x has {}", extent_to_string(lengths[0]), axes.batch, extent_to_string(x[axes.batch]));
+    fail(ErrorCode::kValue, "lengths has {} entries, but batch axis {} of x has {}",
+         extent_to_string(lengths[0]), axes.batch, extent_to_string(x[axes.batch]));
   }
   results.emplace_back(call.input(0));
 }

@@ -17,12 +17,14 @@ void for_each_shift(std::span<const Attribute> attributes, size_t rank, const Vi
          shifts.size(), axes.size());
   }
   for (size_t i = 0; i < (shifts.size() == 1 ? axes.size() : shifts.size()); ++i) {
-    visit(checked_axis("axis", axes[axes.size() == 1 ? 0 : i], rank), shifts[shifts.size() == 1 ? 0 : i]);
+    visit(checked_axis("axis", axes[axes.size() == 1 ? 0 : i], rank),
+          shifts[shifts.size() == 1 ? 0 : i]);
   }
 }
 
 void shape_function(const Signature& call, TensorTypes& results) {
-  for_each_shift(call.attributes, call.input(0).shape.size(), [](size_t /*axis*/, int64_t /*shift*/) {});
+  for_each_shift(call.attributes, call.input(0).shape.size(),
+                 [](size_t /*axis*/, int64_t /*shift*/) {});
   results.emplace_back(call.input(0));
 }
 
@@ -64,14 +66,17 @@ void describe(const Arguments& call, Work& work) {
   for_each_shift(call.attributes, shape.size(), [&](size_t axis, int64_t shift) {
     shifts[axis] = (shifts[axis] + shift % shape[axis] + shape[axis]) % shape[axis];
   });
-  if (flattened && x.rank() > 1 && shifts[0] != 0) return roll_flattened(x, call.outputs[0], shifts[0], work);
+  if (flattened && x.rank() > 1 && shifts[0] != 0)
+    return roll_flattened(x, call.outputs[0], shifts[0], work);
 
   Move& move = work.add_copy(call.outputs[0], x);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const int64_t shift = shifts[axis];
     if (shift == 0) continue;
-    move.pieces.push_back({.axis = axis, .start = 0, .count = shift, .source = shape[axis] - shift});
-    move.pieces.push_back({.axis = axis, .start = shift, .count = shape[axis] - shift, .source = 0});
+    move.pieces.push_back(
+        {.axis = axis, .start = 0, .count = shift, .source = shape[axis] - shift});
+    move.pieces.push_back(
+        {.axis = axis, .start = shift, .count = shape[axis] - shift, .source = 0});
   }
 }
 
@@ -79,7 +84,8 @@ void describe(const Arguments& call, Work& work) {
 
 Operator declare_roll() {
   return {.name = "roll",
-          .summary = "Shifts elements along axes, and brings those that fall off round to the other end.",
+          .summary =
+              "Shifts elements along axes, and brings those that fall off round to the other end.",
           .inputs = {{"x"}},
           .attributes = {{"shift", Kind::kInts}, {"axis", Kind::kInts, Attribute(std::nullopt)}},
           .shape_function = shape_function,

@@ -15,18 +15,20 @@ SmallVector<Bounds, 6> checked_bounds(std::span<const Attribute> attributes, siz
   const size_t count = attributes[0].as_ints().size();
   for (size_t i = 1; i < attributes.size(); ++i) {
     if (!attributes[i].is_none() && attributes[i].as_ints().size() != count) {
-      fail(ErrorCode::kValue, "{} has {} entries, but starts has {}", kNames[i], attributes[i].as_ints().size(), count);
+      fail(ErrorCode::kValue, "{} has {} entries, but starts has {}", kNames[i],
+           attributes[i].as_ints().size(), count);
     }
   }
-  if (count > rank) fail(ErrorCode::kValue, "starts has {} entries, but x has rank {}", count, rank);
+  if (count > rank)
+    fail(ErrorCode::kValue, "starts has {} entries, but x has rank {}", count, rank);
   SmallVector<size_t, 6> axes;
   if (!attributes[2].is_none()) axes = checked_axes("axes", attributes[2], rank);
   SmallVector<Bounds, 6> bounds;
   for (size_t i = 0; i < count; ++i) {
     const int64_t step = attributes[3].is_none() ? kOpenEnd : attributes[3].as_ints()[i];
     if (step == 0) fail(ErrorCode::kValue, "steps[{}] is 0, but must be above or below it", i);
-    bounds.push_back({axes.empty() ? i : axes[i], attributes[0].as_ints()[i], attributes[1].as_ints()[i],
-                      step == kOpenEnd ? 1 : step});
+    bounds.push_back({axes.empty() ? i : axes[i], attributes[0].as_ints()[i],
+                      attributes[1].as_ints()[i], step == kOpenEnd ? 1 : step});
   }
   return bounds;
 }
@@ -36,7 +38,8 @@ void shape_function(const Signature& call, TensorTypes& results) {
   for (const auto& [axis, start, stop, step] : checked_bounds(call.attributes, shape.size())) {
     const bool whole = std::abs(step) == 1 && (start == kOpenEnd || start == (step > 0 ? 0 : -1)) &&
                        (stop == kOpenEnd || (step > 0 && stop == INT64_MAX));
-    if (!whole) shape[axis] = is_known(shape[axis]) ? Span(shape[axis], start, stop, step).count : kUnknown;
+    if (!whole)
+      shape[axis] = is_known(shape[axis]) ? Span(shape[axis], start, stop, step).count : kUnknown;
   }
 }
 
@@ -57,7 +60,10 @@ Operator declare_slice() {
   return {.name = "slice",
           .summary = "Takes a range of each named axis, by Python's rules for slices.",
           .inputs = {{"x"}},
-          .attributes = {{"starts", Kind::kBounds}, {"stops", Kind::kBounds}, {"axes", Kind::kInts, Attribute(std::nullopt)}, {"steps", Kind::kBounds, Attribute(std::nullopt)}},
+          .attributes = {{"starts", Kind::kBounds},
+                         {"stops", Kind::kBounds},
+                         {"axes", Kind::kInts, Attribute(std::nullopt)},
+                         {"steps", Kind::kBounds, Attribute(std::nullopt)}},
           .shape_function = shape_function,
           .describe = describe};
 }

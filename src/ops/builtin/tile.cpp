@@ -15,7 +15,8 @@ void shape_function(const Signature& call, TensorTypes& results) {
   const size_t rank = std::max(reps.size(), x.shape.size());
   TensorType& result = results.emplace_back(TensorType{x.dtype, {}});
   for (size_t axis = 0; axis < rank; ++axis) {
-    result.shape.push_back(multiply_extents(padded(x.shape, rank, axis, 1), padded(reps, rank, axis, 1)));
+    result.shape.push_back(
+        multiply_extents(padded(x.shape, rank, axis, 1), padded(reps, rank, axis, 1)));
   }
 }
 

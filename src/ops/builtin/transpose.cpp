@@ -10,7 +10,8 @@ SmallVector<size_t, 6> permutation(const Attribute& perm, size_t rank) {
     return axes;
   }
   if (perm.as_ints().size() != rank) {
-    fail(ErrorCode::kValue, "perm is {}, but must name each of the {} axes of x", perm.to_string(), rank);
+    fail(ErrorCode::kValue, "perm is {}, but must name each of the {} axes of x", perm.to_string(),
+         rank);
   }
   return checked_axes("perm", perm, rank);
 }
@@ -18,14 +19,16 @@ SmallVector<size_t, 6> permutation(const Attribute& perm, size_t rank) {
 void shape_function(const Signature& call, TensorTypes& results) {
   const TensorType& x = call.input(0);
   TensorType& result = results.emplace_back(TensorType{x.dtype, {}});
-  for (const size_t axis : permutation(call.attributes[0], x.shape.size())) result.shape.push_back(x.shape[axis]);
+  for (const size_t axis : permutation(call.attributes[0], x.shape.size()))
+    result.shape.push_back(x.shape[axis]);
 }
 
 void describe(const Arguments& call, Work& work) {
   const Tensor& x = call.input(0);
   Move& move = work.add_move(call.outputs[0], x);
   const auto perm = permutation(call.attributes[0], x.rank());
-  for (size_t axis = 0; axis < x.rank(); ++axis) move.axes[axis].src_stride = x.strides()[perm[axis]];
+  for (size_t axis = 0; axis < x.rank(); ++axis)
+    move.axes[axis].src_stride = x.strides()[perm[axis]];
 }
 
 }  // namespace

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "restride/graph/nodes.hpp"
+#include "restride/ops/functions.hpp"
+
+namespace restride {
+
+/// A tensor of a graph. The operators' functions take values as they take tensors, and add a node.
+class Value {
+ public:
+  const ValueType& type() const { return info().type; }
+  const std::string& name() const { return info().name; }
+  ValueId id() const { return id_; }
+  class Graph graph() const;
+
+ private:
+  friend class Graph;
+  Value(std::shared_ptr<GraphData> graph, ValueId id) : graph_(std::move(graph)), id_(id) {}
+  const ValueInfo& info() const { return graph_->values[id_]; }
+
+  std::shared_ptr<GraphData> graph_;
+  ValueId id_;
+};
+
+using Values = SmallVector<Value, 1>;
+
+/// An attribute of a node: fixed, or a value that holds it, such as an axis or a shape.
+struct Argument {
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <std::convertible_to<Attribute> T>
+  Argument(const T& attribute) : fixed(attribute) {}
+  Argument(std::initializer_list<int64_t> values) : fixed(values) {}
+  Argument(Value value) : source(std::move(value)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Attribute fixed = std::nullopt;
+  std::optional<Value> source;
+};
+
+/// A handle: copies refer to the same graph. One thread at a time may build it. A mistake is an
+/// error when its node is added, which names the node and leaves the graph as it was.
+class Graph {
+ public:
+  Graph() : Graph(GraphData{}) {}
+  explicit Graph(GraphData data) : data_(std::make_shared<GraphData>(std::move(data))) {}
+
+  /// An extent is a number, `extent("name")` or `kUnknown`. Without a shape the rank is unknown.
+  Value input(std::string name, DType dtype, std::optional<Shape> shape);
+
+  /// A copy of `tensor`.
+  Value constant(const Tensor& tensor, std::string name = "");
+  /// `tensor` itself, which must not change. Its bytes are not read until they are needed, so they
+  /// may be a mapped file's.
+  Value reference(Tensor tensor, std::string name = "");
+
+  void output(std::string name, const Value& value);
+
+  /// Adds a node of any registered operator. Without a name, it is given one.
+  Values add(const Operator& op, const std::vector<Value>& inputs,
+             const std::map<std::string, Argument, std::less<>>& arguments = {},
+             std::string name = "");
+  /// The same, with all arguments in their declared order.
+  Values add_in_order(const Operator& op, std::span<const Value* const> inputs,
+                      std::span<const Argument> arguments, std::string name = "");
+
+  /// Adds a node of a kind that the library does not know. Passes keep it; a session refuses it.
+  Values add_foreign(std::string kind, const std::vector<Value>& inputs,
+                     const std::vector<ValueType>& results, std::vector<Body> bodies = {},
+                     std::string name = "");
+
+  /// Makes a subgraph of the nodes that `build` adds. They may use any value from outside.
+  Body body(const std::vector<ValueType>& parameters,
+            const std::function<std::vector<Value>(const std::vector<Value>&)>& build);
+
+  std::string to_text() const;
+  std::string to_dot() const;
+  /// Writes Graphviz if the path ends in .dot or .gv, and otherwise text.
+  void dump(const std::filesystem::path& path) const;
+
+  const GraphData& data() const { return *data_; }
+  bool holds(const Value& value) const { return value.graph_ == data_; }
+
+ private:
+  friend class Value;
+  explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
+
+  Value add_value(std::string name, ValueType type);
+  ValueId id_of(const Value& value) const;
+  Values add_node(Node node, std::span<const ValueType> results);
+  std::string name_for(const std::string& kind, std::string name) const;
+
+  std::shared_ptr<GraphData> data_;
+};
+
+inline Graph Value::graph() const { return Graph(graph_); }
+
+template <>
+struct Operand<Value> {
+  using Argument = restride::Argument;
+
+  static Values apply(const Operator& op, std::span<const Value* const> inputs,
+                      std::initializer_list<Argument> arguments, const Out& out);
+};
+
+}  // namespace restride

@@ -1,0 +1,159 @@
+#include "graphs.hpp"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "attributes.hpp"
+#include "ops/signature.hpp"
+#include "restride/graph/passes.hpp"
+
+namespace restride::python {
+
+PyTypeObject* value_type = nullptr;
+
+namespace {
+
+using TypePairs = std::vector<std::pair<nb::object, nb::object>>;
+
+ValueType type_from(nb::handle dtype, nb::handle shape, std::string_view name) {
+  return {dtype_from(dtype, name),
+          shape.is_none() ? std::nullopt : std::optional(shape_from(shape, name))};
+}
+
+std::vector<ValueType> types_from(const TypePairs& pairs) {
+  std::vector<ValueType> types;
+  for (const auto& [dtype, shape] : pairs) types.push_back(type_from(dtype, shape, "a value"));
+  return types;
+}
+
+Value make_constant(Graph& graph, nb::handle object, const InputSpec& spec, std::string name,
+                    bool copy) {
+  const nb::object array = as_input_array(object, spec);
+  return copy ? graph.constant(view_of(array, spec.name), std::move(name))
+              : graph.reference(shared_view_of(array, spec.name), std::move(name));
+}
+
+nb::object tuple_of(const Values& values) {
+  Objects objects;
+  for (const Value& value : values) objects.push_back(nb::cast(value));
+  return python::tuple_of(objects);
+}
+
+void define_value(nb::module_& module) {
+  nb::class_<Value> type(module, "Value");
+  value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+  type.def_prop_ro("name", &Value::name)
+      .def_prop_ro("dtype", [](const Value& value) { return numpy_dtype_for(value.type().dtype); })
+      .def_prop_ro("shape",
+                   [](const Value& value) {
+                     const auto& shape = value.type().shape;
+                     return shape ? to_python(*shape) : nb::none();
+                   })
+      .def("__repr__", [](const Value& value) {
+        return fmt::format("<value {:?}: {}>", value.name(), to_string(value.type()));
+      });
+}
+
+void define_building(nb::class_<Graph>& type) {
+  type.def(
+          "input",
+          [](Graph& graph, const std::string& name, nb::handle dtype, nb::handle shape) {
+            ValueType declared = type_from(dtype, shape, fmt::format("the input {:?}", name));
+            return graph.input(name, declared.dtype, std::move(declared.shape));
+          },
+          nb::arg("name"), nb::arg("dtype"), nb::arg("shape").none())
+      .def(
+          "constant",
+          [](Graph& graph, nb::handle array, std::string name, bool copy) {
+            return make_constant(graph, array, {"the constant"}, std::move(name), copy);
+          },
+          nb::arg("array"), nb::arg("name") = "", nb::kw_only(), nb::arg("copy") = true)
+      .def("output", &Graph::output, nb::arg("name"), nb::arg("value"))
+      .def(
+          "foreign",
+          [](Graph& graph, std::string kind, const std::vector<Value>& inputs,
+             const TypePairs& results, std::vector<Body> bodies, std::string name) {
+            return tuple_of(graph.add_foreign(std::move(kind), inputs, types_from(results),
+                                              std::move(bodies), std::move(name)));
+          },
+          nb::arg("kind"), nb::arg("inputs"), nb::arg("results"), nb::kw_only(),
+          nb::arg("bodies") = nb::tuple(), nb::arg("name") = "")
+      .def(
+          "body",
+          [](Graph& graph, const nb::callable& build, const TypePairs& parameters) {
+            return graph.body(types_from(parameters), [&](const std::vector<Value>& inputs) {
+              return nb::cast<std::vector<Value>>(build(*nb::cast(inputs)));
+            });
+          },
+          nb::arg("build"), nb::arg("parameters") = nb::tuple());
+}
+
+}  // namespace
+
+Value as_value(Graph& graph, nb::handle object, const InputSpec& spec) {
+  if (is_value(object)) return nb::cast<const Value&>(object);
+  return make_constant(graph, object, spec, "", /*copy=*/!graph.data().is_trace);
+}
+
+nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObject* const> rest) {
+  const nb::object* first = std::ranges::find_if(inputs, is_value);
+  Graph graph =
+      nb::cast<const Value&>(first != inputs.end() ? nb::handle(*first)
+                                                   : *std::ranges::find_if(rest, is_value))
+          .graph();
+  Values values;
+  std::vector<Argument> arguments;
+  in_name_of(op.name, [&] {
+    if (rest.back() != Py_None) {
+      fail(ErrorCode::kType,
+           "out is for arrays, but these are values of a graph or of a fused function");
+    }
+    for (const nb::object& input : inputs)
+      values.push_back(as_value(graph, input, op.input_spec(values.size())));
+    arguments.reserve(op.attributes.size());
+    for (const AttributeSpec& spec : op.attributes) {
+      const nb::handle given = rest[arguments.size()];
+      if (is_value(given)) {
+        arguments.emplace_back(nb::cast<const Value&>(given));
+      } else {
+        const bool is_element = spec.kind == AttributeSpec::Kind::kElement;
+        arguments.emplace_back(attribute_from(
+            given, spec, is_element ? numpy_dtype_for(values[0].type().dtype) : nb::none()));
+      }
+    }
+  });
+  const Values results = graph.add_in_order(op, detail::addresses_of(values), arguments);
+  return op.many_results ? tuple_of(results) : nb::cast(results[0]);
+}
+
+void define_graphs(nb::module_& module) {
+  define_value(module);
+  const nb::class_<Body> body(module, "Body");
+  nb::class_<Graph> type(module, "Graph");
+  define_building(type);
+  type.def(nb::init<>())
+      .def("__str__", &Graph::to_text)
+      .def("to_dot", &Graph::to_dot)
+      .def("dump", &Graph::dump, nb::arg("path"))
+      .def("prune", prune)
+      .def("fold",
+           [](const Graph& graph) {
+             Folded folded = fold(graph);
+             nb::dict left;
+             for (const FoldOutcome& outcome : folded.outcomes) {
+               if (!outcome.folded) left[nb::cast(outcome.node)] = outcome.reason;
+             }
+             return nb::make_tuple(std::move(folded.graph), left);
+           })
+      .def_prop_ro("nodes", [](const Graph& graph) {
+        std::vector<std::pair<std::string, std::string>> nodes;
+        for (const Node& node : graph.data().main.nodes) nodes.emplace_back(node.name, node.kind);
+        return nodes;
+      });
+}
+
+}  // namespace restride::python

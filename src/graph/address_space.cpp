@@ -1,0 +1,46 @@
+#include "graph/address_space.hpp"
+
+#include <algorithm>
+
+#include "core/arithmetic.hpp"
+#include "core/fail.hpp"
+
+namespace restride {
+
+Tensor AddressSpace::add(const TensorType& type, const Strides& strides) {
+  int64_t below = 0;
+  int64_t above = byte_size(type);
+  if (!strides.empty() && above > 0) {
+    above = type.dtype.width;
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+      const int64_t reach = (type.shape[axis] - 1) * strides[axis];
+      reach < 0 ? below -= reach : above += reach;
+    }
+  }
+  if (above > (int64_t{1} << 56) || next_ > kFirstAddress / 2 * 3) {
+    fail(ErrorCode::kMemory, "cannot allocate {} bytes", above);
+  }
+  buffers_.push_back({next_, next_ + below});
+  next_ += below + above + kCacheLine;
+  return {reinterpret_cast<Byte*>(buffers_.back().origin), type,
+          strides};  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool AddressSpace::is_imaginary(const Byte* address) {
+  return distance(nullptr, address) >= kFirstAddress;
+}
+
+size_t AddressSpace::buffer_of(const Byte* address) const {
+  return std::ranges::upper_bound(buffers_, distance(nullptr, address), {}, &Buffer::begin) -
+         buffers_.begin() - 1;
+}
+
+Byte* AddressSpace::resolve(const Byte* address, std::span<const Byte* const> real) const {
+  if (is_imaginary(address)) {
+    const size_t buffer = buffer_of(address);
+    address = real[buffer] + (distance(nullptr, address) - buffers_[buffer].origin);
+  }
+  return const_cast<Byte*>(address);
+}
+
+}  // namespace restride

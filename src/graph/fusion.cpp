@@ -1,0 +1,67 @@
+// When composing pays.
+
+#include "graph/fusion.hpp"
+
+#include <algorithm>
+
+#include "core/arithmetic.hpp"
+#include "plan/normalise.hpp"
+
+namespace restride {
+namespace {
+
+/// Beyond this, composing each with each takes longer than a pass over memory would.
+constexpr size_t kMostParts = 1024;
+
+/// Whether neighbouring narrow elements come from different cache lines.
+bool is_scattered(Move move) {
+  normalise(move);
+  return move.width < 16 && !move.axes.empty() &&
+         std::abs(move.axes.back().src_stride) >= kCacheLine;
+}
+
+int64_t bytes_of(std::span<const Move> moves) {
+  int64_t bytes = 0;
+  for (const Move& move : moves) bytes += move.size() * move.width;
+  return bytes;
+}
+
+const char* why_slower(const Definition& definition, std::span<const Move> readers,
+                       std::span<const Move> fused) {
+  const int64_t bytes = bytes_of(readers);
+  const auto count = std::ssize(fused);
+  if (count > 16 + std::ssize(readers) + std::ssize(definition.moves()) &&
+      bytes / count < 4 * kKiB) {
+    return "it would fall into many small parts";
+  }
+  if (fused.empty() || std::max(definition.bytes(), bytes) < 64 * kKiB) return nullptr;
+  const auto is_slow = [](const Move& move) {
+    return is_scattered(move) || (move.looks_up() && move.width < 16);
+  };
+  if (bytes / 4 >= definition.bytes() && std::ranges::any_of(definition.moves(), is_slow)) {
+    return "it is read many times, and is slow to make";
+  }
+  if (readers[0].looks_up() && bytes >= definition.bytes() / 8 && !is_scattered(readers[0]) &&
+      is_scattered(fused[0])) {
+    return "gathering its transposed rows one by one is slower";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const char* fuse(const Definition& definition, Definition::Operand operand, Moves& readers) {
+  if (definition.moves().size() > kMostParts) return "it has too many parts";
+  const size_t most = 64 + readers.size() + 2 * definition.moves().size();
+  Moves fused;
+  for (const Move& reader : readers) {
+    if (const char* reason = definition.compose(reader, operand, most, fused)) return reason;
+  }
+  if (operand == Definition::Operand::kSource) {
+    if (const char* reason = why_slower(definition, readers, fused)) return reason;
+  }
+  readers = std::move(fused);
+  return nullptr;
+}
+
+}  // namespace restride

@@ -1,0 +1,151 @@
+#include "restride/graph/graph.hpp"
+
+#include <algorithm>
+
+#include "graph/infer.hpp"
+#include "ops/signature.hpp"
+
+namespace restride {
+
+Value Graph::add_value(std::string name, ValueType type) {
+  if (type.shape) check_type({type.dtype, *type.shape});
+  data_->values.push_back({std::move(name), std::move(type)});
+  return {data_, data_->values.size() - 1};
+}
+
+ValueId Graph::id_of(const Value& value) const {
+  if (!holds(value))
+    fail(ErrorCode::kValue, "the value {:?} belongs to another graph", value.name());
+  if (!value.info().in_scope) {
+    fail(ErrorCode::kValue, "the value {:?} exists only within its subgraph", value.name());
+  }
+  return value.id();
+}
+
+std::string Graph::name_for(const std::string& kind, std::string name) const {
+  return name.empty() ? kind + "_" + std::to_string(data_->values.size()) : std::move(name);
+}
+
+Value Graph::input(std::string name, DType dtype, std::optional<Shape> shape) {
+  const auto is_taken = [&](ValueId id) { return data_->values[id].name == name; };
+  if (name.empty() || std::ranges::any_of(data_->main.inputs, is_taken)) {
+    fail(ErrorCode::kValue, "input: the name {:?} is {}", name, name.empty() ? "empty" : "taken");
+  }
+  Value value = add_value(std::move(name), {dtype, std::move(shape)});
+  data_->main.inputs.push_back(value.id());
+  return value;
+}
+
+Value Graph::constant(const Tensor& tensor, std::string name) {
+  return reference(copy(tensor), std::move(name));
+}
+
+Value Graph::reference(Tensor tensor, std::string name) {
+  Value value = add_value(name_for("constant", std::move(name)), {tensor.dtype(), tensor.shape()});
+  data_->values.back().constant = std::make_shared<const Tensor>(std::move(tensor));
+  return value;
+}
+
+void Graph::output(std::string name, const Value& value) {
+  if (name.empty() || std::ranges::count(data_->output_names, name) > 0) {
+    fail(ErrorCode::kValue, "output: the name {:?} is {}", name, name.empty() ? "empty" : "taken");
+  }
+  if (!data_->open_bodies.empty()) fail(ErrorCode::kValue, "output: a subgraph is being built");
+  data_->main.outputs.push_back(id_of(value));
+  data_->output_names.push_back(std::move(name));
+}
+
+Values Graph::add_node(Node node, std::span<const ValueType> results) {
+  Values values;
+  for (const ValueType& type : results) {
+    std::string name =
+        results.size() == 1 ? node.name : node.name + "_" + std::to_string(values.size());
+    node.outputs.push_back(values.emplace_back(add_value(std::move(name), type)).id());
+  }
+  (data_->open_bodies.empty() ? data_->main : data_->open_bodies.back())
+      .nodes.push_back(std::move(node));
+  return values;
+}
+
+Values Graph::add(const Operator& op, const std::vector<Value>& inputs,
+                  const std::map<std::string, Argument, std::less<>>& arguments, std::string name) {
+  name = name_for(op.name, std::move(name));
+  const auto ordered =
+      in_name_of_node(*data_, name, [&] { return in_declared_order(op, arguments); });
+  return add_in_order(op, detail::addresses_of(inputs), ordered, std::move(name));
+}
+
+Values Graph::add_in_order(const Operator& op, std::span<const Value* const> inputs,
+                           std::span<const Argument> arguments, std::string name) {
+  Node node;
+  node.name = name_for(op.name, std::move(name));
+  node.kind = op.name;
+  node.op = &op;
+  const auto results = in_name_of_node(*data_, node.name, [&] {
+    if (arguments.size() != op.attributes.size()) {
+      fail(ErrorCode::kType, "got {} arguments, but takes {}", arguments.size(),
+           op.attributes.size());
+    }
+    for (const Value* input : inputs) node.inputs.push_back(id_of(*input));
+    node.attributes.reserve(arguments.size());
+    for (const auto& [fixed, source] : arguments) {
+      // An element is copied, since the caller's may be a view.
+      node.attributes.push_back({fixed.is_element() ? Attribute(copy(fixed.as_element())) : fixed,
+                                 source ? std::optional(id_of(*source)) : std::nullopt});
+    }
+    return infer_node(*data_, node);
+  });
+  return add_node(std::move(node), results);
+}
+
+Values Graph::add_foreign(std::string kind, const std::vector<Value>& inputs,
+                          const std::vector<ValueType>& results, std::vector<Body> bodies,
+                          std::string name) {
+  Node node;
+  node.name = name_for(kind, std::move(name));
+  node.kind = std::move(kind);
+  node.bodies = std::move(bodies);
+  in_name_of_node(*data_, node.name, [&] {
+    for (const Value& input : inputs) node.inputs.push_back(id_of(input));
+    for (const ValueType& type : results) check_type({type.dtype, type.shape.value_or(Shape{})});
+  });
+  return add_node(std::move(node), results);
+}
+
+Body Graph::body(const std::vector<ValueType>& parameters,
+                 const std::function<std::vector<Value>(const std::vector<Value>&)>& build) {
+  const auto close = [&] {
+    Body body = std::move(data_->open_bodies.back());
+    data_->open_bodies.pop_back();
+    for (const ValueId id : body.inputs) data_->values[id].in_scope = false;
+    for (const Node& node : body.nodes) {
+      for (const ValueId id : node.outputs) data_->values[id].in_scope = false;
+    }
+    return body;
+  };
+  data_->open_bodies.emplace_back();
+  try {
+    std::vector<Value> inputs;
+    for (const ValueType& type : parameters) {
+      inputs.push_back(add_value(name_for("parameter", ""), type));
+      data_->open_bodies.back().inputs.push_back(inputs.back().id());
+    }
+    for (const Value& output : build(inputs))
+      data_->open_bodies.back().outputs.push_back(id_of(output));
+  } catch (...) {
+    close();
+    throw;
+  }
+  return close();
+}
+
+Values Operand<Value>::apply(const Operator& op, std::span<const Value* const> inputs,
+                             std::initializer_list<Argument> arguments, const Out& out) {
+  in_name_of(op.name, [&] {
+    check_input_count(op, inputs.size());
+    if (out.tensors) fail(ErrorCode::kType, "out is for tensors, but these are values of a graph");
+  });
+  return inputs[0]->graph().add_in_order(op, inputs, arguments);
+}
+
+}  // namespace restride

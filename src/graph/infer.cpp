@@ -1,0 +1,113 @@
+#include "graph/infer.hpp"
+
+#include "kernels/cpu/kernels.hpp"
+#include "ops/signature.hpp"
+#include "restride/ops/functions.hpp"
+
+namespace restride {
+namespace {
+
+using Kind = AttributeSpec::Kind;
+
+/// The longest list that an attribute can need: the cuts of a split.
+constexpr int64_t kLongestList = kMaxResults;
+
+void check_holder(const AttributeSpec& spec, const ValueType& type) {
+  if (spec.kind == Kind::kWord || (spec.kind != Kind::kElement && !type.dtype.is_integer())) {
+    fail(ErrorCode::kType, "{} is a {} tensor, but must be {}", spec.name, type.dtype.name(),
+         spec.allowed());
+  }
+  if (!type.shape) return;
+  const Shape& shape = *type.shape;
+  const bool single = spec.kind == Kind::kInt || spec.kind == Kind::kElement;
+  const bool pairs = spec.kind == Kind::kPairs && shape.size() == 2 && may_equal(shape[1], 2);
+  if (single ? shape.size() > 1 || !may_equal(element_count(shape), 1)
+             : (shape.size() > 1 && !pairs) || element_count(shape) > kLongestList) {
+    fail(ErrorCode::kValue, "{} is a tensor of shape {}, but must be {}", spec.name,
+         to_string(shape), spec.allowed());
+  }
+}
+
+Attribute read_attribute(const AttributeSpec& spec, const Tensor& holder) {
+  check_holder(spec, {holder.dtype(), holder.shape()});
+  const Tensor dense = copy(holder);
+  if (spec.kind == Kind::kElement) return reshape(dense, {});
+  Ints values;
+  for (int64_t i = 0; i < dense.size(); ++i) {
+    const int64_t value = cpu::load_integer(dense.dtype(), dense.data() + i * dense.dtype().width);
+    // A huge number must not pass for a negative one, an open end or a symbol.
+    const bool too_high = value < 0 && dense.dtype().kind == DType::Kind::kUInt;
+    values.push_back(too_high                                ? INT64_MAX
+                     : value == kOpenEnd || is_symbol(value) ? kOpenEnd + 1
+                                                             : value);
+  }
+  if (spec.kind == Kind::kInt || dense.rank() == 0) return values[0];
+  return values;
+}
+
+}  // namespace
+
+std::optional<std::vector<Attribute>> attributes_of(const Node& node,
+                                                    FunctionRef<const Tensor*(ValueId)> contents) {
+  std::vector<Attribute> attributes;
+  attributes.reserve(node.attributes.size());
+  for (const auto& [fixed, source] : node.attributes) {
+    const Tensor* holder = source ? contents(*source) : nullptr;
+    if (source && holder == nullptr) return std::nullopt;
+    const AttributeSpec& spec = node.op->attributes[attributes.size()];
+    attributes.push_back(
+        source ? in_name_of(node.op->name, [&] { return read_attribute(spec, *holder); }) : fixed);
+  }
+  return attributes;
+}
+
+std::vector<ValueType> infer_node(const GraphData& graph, const Node& node) {
+  const Operator& op = *node.op;
+  const auto attributes =
+      attributes_of(node, [&](ValueId id) { return graph.values[id].constant.get(); });
+  return in_name_of(op.name, [&] {
+    check_input_count(op, node.inputs.size());
+    SmallVector<TensorType, 2> types;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const ValueType& type = graph.values[node.inputs[i]].type;
+      check_input_type(op.input_spec(i), type.dtype);
+      if (type.shape) types.emplace_back(TensorType{type.dtype, *type.shape});
+    }
+    std::vector<ValueType> results;
+    if (attributes && types.size() == node.inputs.size()) {
+      TensorTypes inferred;
+      infer_results(op, {detail::addresses_of(types), *attributes}, inferred);
+      for (const TensorType& type : inferred) {
+        check_type(type);
+        results.push_back({type.dtype, type.shape});
+      }
+      return results;
+    }
+
+    for (size_t i = 0; i < node.attributes.size(); ++i) {
+      const auto& [fixed, source] = node.attributes[i];
+      source ? check_holder(op.attributes[i], graph.values[*source].type)
+             : check_attribute(op.attributes[i], fixed);
+    }
+    if (op.many_results && node.outputs.empty()) {
+      fail(ErrorCode::kValue,
+           "the number of results is unknown: it needs a known rank and constant arguments");
+    }
+    results.resize(std::max<size_t>(node.outputs.size(), 1),
+                   {graph.values[node.inputs[0]].type.dtype, std::nullopt});
+    return results;
+  });
+}
+
+void for_each_use(const Node& node, FunctionRef<void(ValueId)> visit) {
+  for (const ValueId input : node.inputs) visit(input);
+  for (const NodeAttribute& attribute : node.attributes) {
+    if (attribute.source) visit(*attribute.source);
+  }
+  for (const Body& body : node.bodies) {
+    for (const Node& inner : body.nodes) for_each_use(inner, visit);
+    for (const ValueId output : body.outputs) visit(output);
+  }
+}
+
+}  // namespace restride

@@ -1,0 +1,127 @@
+// Running a program.
+
+#include "graph/program.hpp"
+
+#include "graph/infer.hpp"
+#include "ops/signature.hpp"
+#include "plan/execute.hpp"
+
+namespace restride {
+
+/// The memory of one run.
+class Program::Run {
+ public:
+  Run(const Program& program, std::span<const Tensor> feeds, std::string* explanation)
+      : program_(program), explanation_(explanation), real_(program.addresses_.size(), nullptr) {
+    for (size_t i = 0; i < feeds.size(); ++i) real_[i] = feeds[i].data();
+    for (const int64_t bytes : program.slot_bytes_)
+      slots_.emplace_back(TensorType{kUInt8, {bytes}});
+    for (const auto [buffer, slot] : program.temporaries_) real_[buffer] = slots_[slot].data();
+  }
+
+  /// Makes the temporaries.
+  void run_steps() {
+    for (const Step& step : program_.steps_) {
+      if (explanation_ != nullptr) {
+        *explanation_ += fmt::format("temporary for {:?}: {}\n", step.node->name, step.reason);
+      }
+      Work work;
+      add_checks(step.checks, work);
+      for (const Move& move : step.moves) resolve(work.moves.emplace_back(move));
+      if (program_.recipe_.fuse) {
+        execute(work, explanation_);
+      } else {
+        in_name_of_node(program_.recipe_.graph.data(), step.node->name, [&] {
+          in_name_of(step.node->op->name, [&] { execute(work, explanation_); });
+        });
+      }
+    }
+    if (explanation_ != nullptr) *explanation_ += "results, in one pass\n";
+  }
+
+  Work last_step(std::span<const Tensor> outputs) {
+    Work work;
+    add_checks(program_.last_checks_, work);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Definition& result = program_.results_[i];
+      if (outputs[i].size() == 0) continue;
+      if (outputs[i].contiguous()) {
+        result.add_rebased(outputs[i].mutable_data(), work.moves);
+        continue;
+      }
+      Work copy;
+      const Move& reader = copy.add_copy(outputs[i], Tensor(result.data(), outputs[i].type()));
+      const size_t most = work.moves.size() + 2 * result.moves().size() + 64;
+      work.needs_contiguous_outputs |=
+          result.compose(reader, Definition::Operand::kSource, most, work.moves) != nullptr;
+    }
+    for (Move& move : work.moves) resolve(move);
+    return work;
+  }
+
+ private:
+  void resolve(Move& move) const {
+    const AddressSpace& addresses = program_.addresses_;
+    move.dst = addresses.resolve(move.dst, real_);
+    move.src = addresses.resolve(move.src, real_);
+    move.indices = addresses.resolve(move.indices, real_);
+    move.lengths = addresses.resolve(move.lengths, real_);
+  }
+
+  void add_checks(const std::vector<StoredCheck>& checks, Work& work) const {
+    work.temporaries.reserve(checks.size());  // So that none moves while a check points to it.
+    for (const auto& [check, values] : checks) {
+      work.checks.emplace_back(check).values = &work.temporaries.emplace_back(
+          program_.addresses_.resolve(values.data(), real_), values.type(), values.strides());
+    }
+  }
+
+  const Program& program_;
+  std::string* explanation_;
+  SmallVector<const Byte*, 16> real_;
+  std::vector<Tensor> slots_;
+};
+
+void Program::with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const {
+  try {
+    body();
+  } catch (const Error& error) {
+    if (!recipe_.fuse || error.code() == ErrorCode::kMemory) throw;
+    Recipe one_by_one = recipe_;
+    one_by_one.fuse = false;
+    const Program program(std::move(one_by_one), feeds);
+    Run(program, feeds, nullptr).run_steps();
+    throw;
+  }
+}
+
+Tensors Program::run(std::span<const Tensor> feeds, std::string* explanation) const {
+  Tensors results;
+  for (const TensorType& type : result_types_) results.emplace_back(type);
+  fill(feeds, results, explanation);
+  return results;
+}
+
+void Program::fill(std::span<const Tensor> feeds, std::span<const Tensor> results,
+                   std::string* explanation) const {
+  with_exact_errors(feeds, [&] {
+    Run run(*this, feeds, explanation);
+    run.run_steps();
+    Work work = run.last_step(results);
+    execute(work, explanation);
+  });
+}
+
+void Program::run_into(std::span<const Tensor> feeds, std::span<const Tensor> out,
+                       std::string* explanation) const {
+  auto inputs = detail::addresses_of(feeds);
+  for (const Tensor& tensor : fixed_) inputs.push_back(&tensor);
+  with_exact_errors(feeds, [&] {
+    Run run(*this, feeds, explanation);
+    run.run_steps();
+    execute_into(
+        out, inputs, [&](auto outputs) { return run.last_step(outputs); }, explanation);
+  });
+}
+
+}  // namespace restride

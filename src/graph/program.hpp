@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/function_ref.hpp"
+#include "graph/address_space.hpp"
+#include "plan/compose.hpp"
+#include "restride/graph/graph.hpp"
+
+namespace restride {
+
+/// All that a program is made from, apart from the layout of its feeds.
+struct Recipe {
+  Graph graph;
+  std::vector<ValueId> wanted;
+  Bindings bindings{};
+  /// The contents of the values that hold attributes and are not constants.
+  std::map<ValueId, Tensor> arguments{};
+  bool fuse = true;
+};
+
+/// A graph as moves, for one layout of its feeds. It does not change once it is made, so any number
+/// of threads may run it. Given `explanation`, each way of running describes itself there instead.
+class Program {
+ public:
+  Program(Recipe recipe, std::span<const Tensor> feeds);
+
+  const TensorTypes& result_types() const { return result_types_; }
+
+  /// About how many bytes a run writes.
+  int64_t bytes() const { return bytes_; }
+
+  Tensors run(std::span<const Tensor> feeds, std::string* explanation = nullptr) const;
+
+  /// Fills new tensors of `result_types()`.
+  void fill(std::span<const Tensor> feeds, std::span<const Tensor> results,
+            std::string* explanation = nullptr) const;
+
+  /// Writes to tensors that `check_out` has accepted. They may overlap what the program reads.
+  void run_into(std::span<const Tensor> feeds, std::span<const Tensor> out,
+                std::string* explanation = nullptr) const;
+
+ private:
+  friend class ProgramBuilder;
+  class Run;
+
+  struct StoredCheck {
+    Check check;
+    Tensor values;
+  };
+
+  /// Checks, and then moves that do not depend on one another.
+  struct Step {
+    std::vector<StoredCheck> checks;
+    Moves moves;
+    const Node* node = nullptr;    ///< Whose results it makes.
+    const char* reason = nullptr;  ///< Why they have to exist.
+  };
+
+  struct Temporary {
+    size_t buffer;
+    size_t slot;
+  };
+
+  /// Runs `body`, and where a fused check fails, finds the error that the nodes give one by one.
+  void with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const;
+
+  Recipe recipe_;
+  AddressSpace addresses_;  ///< The feeds are its first buffers.
+  std::vector<Step> steps_;
+  std::vector<StoredCheck> last_checks_;
+  std::vector<Definition> results_;
+  TensorTypes result_types_;
+  std::vector<Temporary> temporaries_;
+  std::vector<int64_t> slot_bytes_;  ///< Temporaries that are never needed together share a slot.
+  std::vector<Tensor> fixed_;        ///< Constants and whatever else is read at its real address.
+  int64_t bytes_ = 0;
+};
+
+}  // namespace restride

@@ -1,0 +1,322 @@
+// Making a program. Each node describes its moves on imaginary tensors. These moves are not run,
+// but kept as the definition of its results, and a later node's moves are composed with them. A
+// result comes to exist only when one of its readers cannot be composed with it.
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "graph/fusion.hpp"
+#include "graph/infer.hpp"
+#include "graph/program.hpp"
+#include "ops/signature.hpp"
+#include "plan/parts.hpp"
+
+namespace restride {
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(Program& program, std::span<const Tensor> feeds)
+      : program_(program),
+        recipe_(program.recipe_),
+        graph_(recipe_.graph.data()),
+        views_(graph_.values.size()) {
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      views_[graph_.main.inputs[i]] = &add_buffer(feeds[i].type(), feeds[i].strides()).view;
+    }
+  }
+
+  void build() {
+    for (const Node* node : needed_nodes())
+      in_name_of_node(graph_, node->name, [&] { add_node(*node); });
+    for (const ValueId id : recipe_.wanted) add_result(view_of(id));
+    for (Buffer& buffer : buffers_) check_separately(buffer);
+    std::ranges::move(pending_checks_, std::back_inserter(program_.last_checks_));
+    share_slots();
+  }
+
+ private:
+  using StoredCheck = Program::StoredCheck;
+  using Operand = Definition::Operand;
+
+  /// More parts than this are only ever enumerated while they run.
+  static constexpr int64_t kMostPieces = 81;
+
+  struct Buffer {
+    Tensor view;
+    const Node* node = nullptr;
+    std::optional<Definition> definition{};  ///< While it does not exist.
+    std::vector<StoredCheck> checks{};       ///< Those that the definition's moves repeat.
+  };
+
+  Buffer& add_buffer(const TensorType& type, const Strides& strides = {}) {
+    return buffers_.emplace_back(Buffer{program_.addresses_.add(type, strides)});
+  }
+
+  /// The buffer at `address`, if it does not exist yet.
+  Buffer* defined_at(const Byte* address) {
+    if (!AddressSpace::is_imaginary(address)) return nullptr;
+    Buffer& buffer = buffers_[program_.addresses_.buffer_of(address)];
+    return buffer.definition ? &buffer : nullptr;
+  }
+
+  const Tensor& view_of(ValueId id) {
+    if (views_[id] == nullptr) {
+      views_[id] = graph_.values[id].constant.get();
+      program_.fixed_.push_back(*views_[id]);
+    }
+    return *views_[id];
+  }
+
+  /// In a trace that is all of them, since a direct call checks its values even if it is not used.
+  std::vector<const Node*> needed_nodes() const {
+    std::vector<bool> needed(graph_.values.size());
+    for (const ValueId id : recipe_.wanted) needed[id] = true;
+    std::vector<const Node*> nodes;
+    for (auto node = graph_.main.nodes.rbegin(); node != graph_.main.nodes.rend(); ++node) {
+      if (!graph_.is_trace &&
+          std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; }))
+        continue;
+      for (const ValueId id : node->inputs) needed[id] = true;
+      nodes.push_back(&*node);
+    }
+    std::ranges::reverse(nodes);
+    return nodes;
+  }
+
+  std::vector<Attribute> bound_attributes(const Node& node) {
+    auto attributes = attributes_of(node, [&](ValueId id) {
+      const auto computed = recipe_.arguments.find(id);
+      return computed != recipe_.arguments.end() ? &computed->second
+                                                 : graph_.values[id].constant.get();
+    });
+    if (!attributes)
+      fail(ErrorCode::kValue, "{}: an argument is not known until the graph has run", node.kind);
+    for (Attribute& attribute : *attributes) {
+      if (attribute.is_element()) program_.fixed_.push_back(attribute.as_element());
+      if (node.op->attributes[&attribute - attributes->data()].kind != AttributeSpec::Kind::kShape)
+        continue;
+      Ints extents;
+      for (const int64_t given : attribute.as_ints()) {
+        if (!is_known(extents.emplace_back(evaluate(given, recipe_.bindings))) &&
+            is_symbol(given)) {
+          fail(ErrorCode::kValue, "{}: no input's shape tells what {} is", node.kind,
+               extent_to_string(given));
+        }
+      }
+      if (attribute.is_list())
+        attribute = std::move(extents);
+      else
+        attribute = extents[0];
+    }
+    return std::move(*attributes);
+  }
+
+  void add_node(const Node& node) {
+    SmallVector<const Tensor*, 2> inputs;
+    for (const ValueId id : node.inputs) inputs.push_back(&view_of(id));
+    const std::vector<Attribute> attributes = bound_attributes(node);
+    const Call call(*node.op, inputs, attributes);
+    if (call.result_types().size() != node.outputs.size()) {
+      fail(ErrorCode::kValue, "it has {} outputs, but gives {}", node.outputs.size(),
+           call.result_types().size());
+    }
+    const size_t first = buffers_.size();
+    Tensors outputs;
+    for (const TensorType& type : call.result_types()) {
+      Buffer& buffer = in_name_of(node.op->name, [&]() -> Buffer& { return add_buffer(type); });
+      buffer.node = &node;
+      views_[node.outputs[outputs.size()]] = &buffer.view;
+      outputs.push_back(buffer.view);
+    }
+    Work work = call.describe(outputs);
+    std::ranges::move(work.temporaries, std::back_inserter(program_.fixed_));
+
+    const auto has_many_pieces = [](const Move& move) {
+      return count_parts(move, kMostPieces) > kMostPieces;
+    };
+    const char* alone = !recipe_.fuse ? "fusion is off"
+                        : std::ranges::any_of(work.moves, has_many_pieces)
+                            ? "a node has too many parts"
+                            : nullptr;
+    if (alone != nullptr) {
+      for (const Tensor* input : inputs) materialise(defined_at(input->data()), alone);
+      for (const Check& check : work.checks) pending_checks_.push_back({check, *check.values});
+      return add_step(single_destinations(work.moves, /*keep_pieces=*/true), node, alone);
+    }
+
+    Moves moves = single_destinations(work.moves, /*keep_pieces=*/false);
+    for (const Move& move : moves) {
+      materialise(defined_at(move.lengths), "it holds lengths");
+      if (move.lookups.size() > 1)
+        materialise(defined_at(move.indices), "it holds tuples of indices");
+    }
+    fuse_operand(moves, Operand::kSource);
+    fuse_operand(moves, Operand::kIndices);
+    for (const Check& check : work.checks) {
+      // Only a move that writes something reads its values.
+      const bool repeated = check.repeated_by_moves && outputs.size() == 1 && !moves.empty();
+      store_check(check, repeated, repeated ? buffers_[first].checks : pending_checks_);
+    }
+    std::vector<Moves> by_output(outputs.size());
+    for (Move& move : moves)
+      by_output[program_.addresses_.buffer_of(move.dst) - first].push_back(std::move(move));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      buffers_[first + i].definition.emplace(outputs[i], std::move(by_output[i]));
+  }
+
+  /// The same work as moves that are not empty and have one destination each.
+  static Moves single_destinations(const Moves& moves, bool keep_pieces) {
+    Moves result;
+    for (const Move& move : moves) {
+      if (move.size() == 0 || move.width == 0) continue;
+      if (!move.pieces.empty() && !keep_pieces) {
+        for_each_part(move, [&](Move& part) { result.push_back(std::move(part)); });
+      } else if (move.destinations.empty()) {
+        result.push_back(move);
+      } else {
+        for_each_destination(move, [&](Move& part) { result.push_back(std::move(part)); });
+      }
+    }
+    return result;
+  }
+
+  void fuse_operand(Moves& moves, Operand operand) {
+    const auto buffer_of = [&](const Move& move) {
+      return defined_at(operand == Operand::kSource ? move.src : move.indices);
+    };
+    Moves result;
+    for (Move* next = moves.begin(); next != moves.end();) {
+      Buffer* buffer = buffer_of(*next);
+      Moves readers;
+      for (; next != moves.end() && buffer_of(*next) == buffer; ++next)
+        readers.push_back(std::move(*next));
+      if (buffer != nullptr && buffer->definition) {
+        if (const char* reason = fuse(*buffer->definition, operand, readers))
+          materialise(buffer, reason);
+      }
+      for (Move& move : readers) result.push_back(std::move(move));
+    }
+    moves = std::move(result);
+  }
+
+  /// Values that do not exist are checked where their definition reads them. The message is then
+  /// not the exact one, for which `Program::with_exact_errors` runs the nodes one by one.
+  void store_check(Check check, bool repeated, std::vector<StoredCheck>& checks) {
+    check.repeated_by_moves = repeated;
+    Buffer* buffer = defined_at(check.values->data());
+    if (buffer != nullptr && buffer->definition &&
+        (check.component >= 0 ||
+         std::ranges::any_of(buffer->definition->moves(), &Move::looks_up))) {
+      materialise(buffer, "it holds indices that are gathered or in tuples");
+    }
+    if (buffer == nullptr || !buffer->definition) return checks.push_back({check, *check.values});
+    for (const Move& move : buffer->definition->moves()) {
+      Shape shape;
+      Strides strides;
+      for (const Axis& axis : move.axes) {
+        shape.push_back(axis.extent);
+        strides.push_back(axis.src_stride);
+      }
+      checks.push_back({check, Tensor(move.src, {check.values->dtype(), shape}, strides)});
+    }
+  }
+
+  /// For a definition whose moves never run whole.
+  void check_separately(Buffer& buffer) {
+    for (StoredCheck& stored : buffer.checks) {
+      stored.check.repeated_by_moves = false;
+      pending_checks_.push_back(std::move(stored));
+    }
+  }
+
+  void materialise(Buffer* buffer, const char* reason) {
+    if (buffer == nullptr || !buffer->definition) return;
+    std::ranges::move(std::exchange(buffer->checks, {}), std::back_inserter(pending_checks_));
+    add_step(buffer->definition->moves(), *buffer->node, reason);
+    buffer->definition.reset();
+  }
+
+  void add_step(Moves moves, const Node& node, const char* reason) {
+    for (const Move& move : moves) program_.bytes_ += move.size() * move.width;
+    program_.steps_.push_back(
+        {std::exchange(pending_checks_, {}), std::move(moves), &node, reason});
+  }
+
+  void add_result(const Tensor& view) {
+    program_.result_types_.push_back(view.type());
+    program_.bytes_ += byte_size(view.type());
+    if (Buffer* buffer = defined_at(view.data()); buffer != nullptr && buffer->definition) {
+      std::ranges::move(std::exchange(buffer->checks, {}),
+                        std::back_inserter(program_.last_checks_));
+      program_.results_.push_back(*buffer->definition);
+      return;
+    }
+    const Tensor& result = add_buffer(view.type()).view;
+    Work work;
+    work.add_copy(result, view);
+    program_.results_.emplace_back(result, single_destinations(work.moves, false));
+  }
+
+  void share_slots();
+
+  Program& program_;
+  const Recipe& recipe_;
+  const GraphData& graph_;
+  std::deque<Buffer> buffers_;
+  std::vector<const Tensor*> views_;         ///< By value.
+  std::vector<StoredCheck> pending_checks_;  ///< For the next step.
+};
+
+/// Gives each temporary the smallest free slot that holds it, or else enlarges or adds one.
+void ProgramBuilder::share_slots() {
+  const auto& steps = program_.steps_;
+  if (steps.empty()) return;
+  std::map<size_t, size_t> last_use;
+  const auto note_uses = [&](size_t step, const Moves& moves,
+                             const std::vector<StoredCheck>& checks) {
+    const auto note = [&](const Byte* address) {
+      if (AddressSpace::is_imaginary(address))
+        last_use[program_.addresses_.buffer_of(address)] = step;
+    };
+    for (const Move& move : moves) {
+      for (const Byte* address :
+           {static_cast<const Byte*>(move.dst), move.src, move.indices, move.lengths})
+        note(address);
+    }
+    for (const StoredCheck& check : checks) note(check.values.data());
+  };
+  for (size_t step = 0; step < steps.size(); ++step)
+    note_uses(step, steps[step].moves, steps[step].checks);
+  for (const Definition& result : program_.results_) note_uses(steps.size(), result.moves(), {});
+  note_uses(steps.size(), {}, program_.last_checks_);
+
+  std::vector<int64_t>& sizes = program_.slot_bytes_;
+  std::multimap<int64_t, size_t> free_slots;
+  std::multimap<size_t, size_t> slots_by_last_use;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (const Move& move : steps[step].moves) {
+      const auto unplaced = last_use.extract(program_.addresses_.buffer_of(move.dst));
+      if (!unplaced) continue;
+      const int64_t bytes = byte_size(buffers_[unplaced.key()].view.type());
+      if (free_slots.empty()) {
+        free_slots.emplace(0, sizes.size());
+        sizes.push_back(0);
+      }
+      const auto fitting = free_slots.lower_bound(std::min(bytes, free_slots.rbegin()->first));
+      const size_t slot = free_slots.extract(fitting).mapped();
+      sizes[slot] = std::max(sizes[slot], bytes);
+      program_.temporaries_.push_back({unplaced.key(), slot});
+      slots_by_last_use.emplace(unplaced.mapped(), slot);
+    }
+    while (const auto done = slots_by_last_use.extract(step))
+      free_slots.emplace(sizes[done.mapped()], done.mapped());
+  }
+}
+
+Program::Program(Recipe recipe, std::span<const Tensor> feeds) : recipe_(std::move(recipe)) {
+  ProgramBuilder(*this, feeds).build();
+}
+
+}  // namespace restride

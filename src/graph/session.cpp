@@ -1,0 +1,194 @@
+#include "restride/graph/session.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "graph/infer.hpp"
+#include "graph/program.hpp"
+#include "restride/graph/passes.hpp"
+
+namespace restride {
+namespace {
+
+/// The layouts of the feeds, and then the contents of the values that hold attributes.
+using Key = SmallVector<int64_t, 24>;
+
+Graph runnable(const Graph& graph) {
+  Graph folded = fold(graph).graph;
+  if (folded.data().main.outputs.empty())
+    fail(ErrorCode::kValue, "Session: the graph has no output");
+  for (const Node& node : folded.data().main.nodes) {
+    if (node.op == nullptr)
+      fail(ErrorCode::kValue, "Session: node {:?} is a {:?}, which cannot be run", node.name,
+           node.kind);
+  }
+  return folded;
+}
+
+/// Checks the feeds' shapes, and returns what they say of each name.
+Bindings bind_names(const GraphData& graph, std::span<const Tensor> feeds) {
+  Bindings bindings;
+  // Plain names first, since expressions depend on them.
+  for (const bool binding : {true, false}) {
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      const ValueInfo& input = graph.values[graph.main.inputs[i]];
+      if (!input.type.shape) continue;
+      const Shape& declared = *input.type.shape;
+      const Shape& shape = feeds[i].shape();
+      const auto refuse = [&](const std::string& detail) {
+        fail(ErrorCode::kValue, "run: the feed {:?} has shape {}, but the input has shape {}{}",
+             input.name, to_string(shape), to_string(declared), detail);
+      };
+      if (shape.size() != declared.size()) refuse("");
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (binding && is_symbol(declared[axis]) && name_of(declared[axis]).empty()) continue;
+        const int64_t wanted = evaluate(declared[axis], bindings);
+        if (is_symbol(declared[axis]))
+          bindings.try_emplace(declared[axis], is_known(wanted) ? wanted : shape[axis]);
+        if (!is_known(wanted) || wanted == shape[axis]) continue;
+        refuse(is_symbol(declared[axis])
+                   ? fmt::format(", and {} is {}", extent_to_string(declared[axis]), wanted)
+                   : "");
+      }
+    }
+  }
+  return bindings;
+}
+
+}  // namespace
+
+class Session::Plans {
+ public:
+  std::shared_ptr<const Program> find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = std::ranges::find(entries_, key, &Entry::key);
+    if (entry == entries_.end()) return nullptr;
+    entry->last_use = ++clock_;
+    return entry->program;
+  }
+
+  void add(const Key& key, std::shared_ptr<const Program> program) {
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::find(entries_, key, &Entry::key) != entries_.end())
+      return;  // By another thread.
+    if (entries_.size() == kMostPlans)
+      entries_.erase(std::ranges::min_element(entries_, {}, &Entry::last_use));
+    entries_.push_back({key, std::move(program), ++clock_});
+  }
+
+  size_t size() {
+    const std::lock_guard lock(mutex_);
+    return entries_.size();
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    std::shared_ptr<const Program> program;
+    uint64_t last_use;
+  };
+
+  std::mutex mutex_;
+  std::vector<Entry> entries_;
+  uint64_t clock_ = 0;
+};
+
+Session::Session(const Graph& graph, bool fuse)
+    : graph_(runnable(graph)), fuse_(fuse), plans_(std::make_unique<Plans>()) {
+  const GraphData& data = graph_.data();
+  for (const Node& node : data.main.nodes) {
+    for (const auto& [fixed, source] : node.attributes) {
+      if (source && !data.values[*source].constant &&
+          std::ranges::count(argument_values_, *source) == 0) {
+        argument_values_.push_back(*source);
+      }
+    }
+  }
+}
+
+Session::Session(Session&& other) noexcept = default;
+Session::~Session() = default;
+
+size_t Session::cached_plans() const { return plans_->size(); }
+
+std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) const {
+  const GraphData& graph = graph_.data();
+  Key key;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const ValueInfo& input = graph.values[graph.main.inputs[i]];
+    if (feeds[i].dtype() != input.type.dtype) {
+      fail(ErrorCode::kType, "run: the feed {:?} has type {}, but the input has type {}",
+           input.name, feeds[i].dtype().name(), input.type.dtype.name());
+    }
+    key.push_back(std::ssize(feeds[i].shape()));
+    key.append(feeds[i].shape().begin(), feeds[i].shape().end());
+    key.append(feeds[i].strides().begin(), feeds[i].strides().end());
+  }
+
+  std::map<ValueId, Tensor> arguments;
+  const auto program_for = [&](const std::vector<ValueId>& wanted) {
+    if (auto program = plans_->find(key)) return program;
+    auto program = std::make_shared<const Program>(
+        Recipe{graph_, wanted, bind_names(graph, feeds), arguments, fuse_}, feeds);
+    plans_->add(key, program);
+    return program;
+  };
+  // An axis or a shape that depends on the feeds is computed first, by a program of its own.
+  for (const ValueId id : argument_values_) {
+    const Tensor& contents = arguments.emplace(id, program_for({id})->run(feeds)[0]).first->second;
+    const int64_t bytes = byte_size(contents.type());
+    key.push_back(bytes);
+    key.append(contents.data(), contents.data() + bytes);
+  }
+  return program_for(graph.main.outputs);
+}
+
+void Session::check_names(const std::vector<std::string_view>& names) const {
+  std::vector<std::string_view> inputs;
+  for (const ValueId id : graph_.data().main.inputs)
+    inputs.emplace_back(graph_.data().values[id].name);
+  for (const std::string_view name : names) {
+    if (std::ranges::count(inputs, name) == 0) {
+      fail(ErrorCode::kValue, "run: there is no input {:?}, only: {:?}", name,
+           fmt::join(inputs, ", "));
+    }
+  }
+  for (const std::string_view input : inputs) {
+    if (std::ranges::count(names, input) == 0)
+      fail(ErrorCode::kValue, "run: the input {:?} has no feed", input);
+  }
+}
+
+std::vector<Tensor> Session::in_order(const NamedTensors& feeds) const {
+  std::vector<Tensor> ordered;
+  for (const ValueId id : graph_.data().main.inputs) {
+    if (const auto feed = feeds.find(graph_.data().values[id].name); feed != feeds.end())
+      ordered.push_back(feed->second);
+  }
+  if (ordered.size() != feeds.size() || ordered.size() != graph_.data().main.inputs.size()) {
+    std::vector<std::string_view> names;
+    for (const auto& feed : feeds) names.emplace_back(feed.first);
+    check_names(names);
+  }
+  return ordered;
+}
+
+NamedTensors Session::run(const NamedTensors& feeds) const {
+  const std::vector<Tensor> ordered = in_order(feeds);
+  Tensors results = plan(ordered)->run(ordered);
+  NamedTensors named;
+  for (size_t i = 0; i < results.size(); ++i)
+    named.emplace(graph_.data().output_names[i], std::move(results[i]));
+  return named;
+}
+
+std::string Session::explain(const NamedTensors& feeds) const {
+  const std::vector<Tensor> ordered = in_order(feeds);
+  std::string explanation;
+  plan(ordered)->run(ordered, &explanation);
+  return explanation;
+}
+
+}  // namespace restride

@@ -1,0 +1,221 @@
+"""Random calls of every operator, each with its meaning in NumPy."""
+
+import math
+
+import numpy as np
+from support import reference_reverse_sequence
+
+import restride as rs
+
+LARGEST = 400_000
+
+
+def random_view(random, shape, dtype):
+    """Distinct-looking elements in a view that may be transposed, stepped and reversed."""
+    plain = random.random() < 0.5
+    order = np.arange(len(shape)) if plain else random.permutation(len(shape))
+    steps = [1 if plain else int(random.choice([1, 1, -1, 2])) for _ in shape]
+    stored = [shape[axis] * abs(steps[axis]) for axis in order]
+    memory = bytearray(random.bytes(math.prod(stored) * np.dtype(dtype).itemsize))
+    base = np.ndarray(stored, dtype, memory).transpose(np.argsort(order))
+    return base[(*(slice(None, None, step) for step in steps), ...)]
+
+
+def random_input(random):
+    room = int(random.choice([30, 2_000, 100_000]))
+    shape = []
+    for _ in range(random.integers(1, 5)):
+        shape.append(int(random.integers(1, max(1, min(room, random.choice([4, 12, 60]))) + 1)))
+        room //= shape[-1]
+    if random.random() < 0.5:
+        shape[0] *= max(room, 1)
+    if random.random() < 0.03:
+        shape[-1] = 0
+    dtype = random.choice(["u1", "u1", "i2", "i4", "i4", "i8", "V3", "V16"])
+    return random_view(random, random.permutation(shape).tolist(), dtype)
+
+
+def _axis(random, x):
+    return int(random.integers(x.ndim))
+
+
+def _axes(random, x):
+    return [axis for axis in range(x.ndim) if random.random() < 0.5]
+
+
+def _indices(random, extent, shape):
+    return random.integers(-extent, extent, shape).astype(random.choice(["i4", "i8"]))
+
+
+def reverse(random, x):
+    axes = _axes(random, x)
+    return lambda v: rs.reverse(v, axes), np.flip(x, axes)
+
+
+def reverse_sequence(random, x):
+    if x.ndim < 2:
+        return None
+    seq, batch = random.permutation(x.ndim)[:2].tolist()
+    lengths = random.integers(0, x.shape[seq] + 1, x.shape[batch])
+    expected = reference_reverse_sequence(x, lengths, seq, batch)
+    return lambda v: rs.reverse_sequence(v, lengths, seq, batch), expected
+
+
+def gather(random, x):
+    axis = _axis(random, x)
+    if x.shape[axis] == 0:
+        return None
+    shape = [(), (x.shape[axis],), (3,), (2, 4)][random.integers(4)]
+    indices = _indices(random, x.shape[axis], shape)
+    return lambda v: rs.gather(v, indices, axis), np.take(x, indices, axis)
+
+
+def look_up(random, x):
+    """The chain so far becomes the indices."""
+    if x.dtype.kind not in "iu":
+        return None
+    table = random_view(random, [256, *[(), (), (3,)][random.integers(3)]], "u1")
+    mode = "raise" if x.dtype == "u1" else "wrap"
+    return lambda v: rs.gather(table, v, mode=mode), table[x.astype("i8") % 256]
+
+
+def gather_elements(random, x):
+    axis = _axis(random, x)
+    if x.size == 0:
+        return None
+    shape = [int(random.integers(max(1, extent - 1), extent + 1)) for extent in x.shape]
+    indices = _indices(random, x.shape[axis], shape)
+    corner = x[tuple(slice(None if i == axis else n) for i, n in enumerate(shape))]
+    return lambda v: rs.gather_elements(v, indices, axis), np.take_along_axis(corner, indices, axis)
+
+
+def gather_nd(random, x):
+    if x.size == 0:
+        return None
+    batch = int(random.integers(min(x.ndim, 2)))
+    extents = x.shape[batch : random.integers(batch + 1, x.ndim + 1)]
+    columns = [_indices(random, extent, (*x.shape[:batch], 5)) for extent in extents]
+    key = (*[np.arange(len(x))[:, None]] * batch, *columns)
+    return lambda v: rs.gather_nd(v, np.stack(columns, -1), batch), x[key]
+
+
+def unpack(random, x):
+    axis = _axis(random, x)
+    if not 0 < x.shape[axis] < 100:
+        return None
+    which = int(random.integers(x.shape[axis]))
+    return lambda v: rs.unpack(v, axis)[which], np.take(x, which, axis)
+
+
+def repack(random, x):
+    axis, to = _axis(random, x), _axis(random, x)
+    if not 0 < x.shape[axis] < 100:
+        return None
+    return lambda v: rs.pack(rs.unpack(v, axis)[::-1], to), np.moveaxis(np.flip(x, axis), axis, to)
+
+
+def transpose(random, x):
+    perm = random.permutation(x.ndim).tolist()
+    return lambda v: rs.transpose(v, perm), x.transpose(perm)
+
+
+def reshape(random, x):
+    shape, rest = [], x.size
+    for _ in range(random.integers(3)):
+        shape.append(int(random.choice([n for n in range(1, 40) if rest % n == 0])))
+        rest //= shape[-1]
+    shape = random.permutation([*shape, rest]).tolist()
+    return lambda v: rs.reshape(v, shape), x.reshape(shape)
+
+
+def broadcast_to(random, x):
+    shape = [2, *(int(random.choice([3, 40])) if n == 1 else n for n in x.shape)][
+        random.integers(2) :
+    ]
+    return lambda v: rs.broadcast_to(v, shape), np.broadcast_to(x, shape)
+
+
+def tile(random, x):
+    reps = random.choice([1, 1, 2, 3], random.integers(x.ndim + 2)).tolist()
+    return lambda v: rs.tile(v, reps), np.tile(x, reps)
+
+
+def roll(random, x):
+    axes = None if random.random() < 0.2 else random.integers(0, x.ndim, 2).tolist()
+    shift = int(random.integers(-70, 70)) if axes is None else random.integers(-9, 9, 2).tolist()
+    return lambda v: rs.roll(v, shift, axes), np.roll(x, shift, axes)
+
+
+def concat(random, x):
+    axis, other = _axis(random, x), random_view(random, x.shape, x.dtype)
+    axis = None if random.random() < 0.1 else axis
+    expected = np.concatenate([x, other, np.flip(x)], axis)
+    return lambda v: rs.concat([v, other, rs.reverse(v)], axis), expected
+
+
+def pack(random, x):
+    axis = int(random.integers(x.ndim + 1))
+    others = [random_view(random, x.shape, x.dtype) for _ in range(random.integers(6))]
+    return lambda v: rs.pack([v, *others], axis), np.stack([x, *others], axis)
+
+
+def split(random, x):
+    axis = _axis(random, x)
+    extent = x.shape[axis]
+    equal = 0 < extent < 9 and random.random() < 0.5
+    sections = extent if equal else random.integers(-2, extent + 2, 2).tolist()
+    expected = np.concatenate(np.split(x, sections, axis)[::-1], axis)
+    return lambda v: rs.concat(rs.split(v, sections, axis)[::-1], axis), expected
+
+
+def slice_(random, x):
+    axes, key = _axes(random, x), [slice(None)] * x.ndim
+    for axis in axes:
+        reach = x.shape[axis] // 3 + 2
+        ends = [int(random.integers(reach)), -1 - int(random.integers(reach))]
+        ends = [None if random.random() < 0.4 else end for end in ends]
+        step = int(random.choice([1, 1, 1, 2, 3, -1, -2]))
+        key[axis] = slice(*(ends if step > 0 else ends[::-1]), step)
+    starts, stops, steps = ([getattr(key[a], f) for a in axes] for f in ("start", "stop", "step"))
+    return lambda v: rs.slice(v, starts, stops, axes, steps), x[tuple(key)]
+
+
+def pad(random, x):
+    mode = str(random.choice(["constant", "edge", "reflect", "symmetric", "wrap"]))
+    mode = mode if x.size else "constant"
+    pads = np.zeros((x.ndim, 2), int)
+    for axis in _axes(random, x)[:3]:
+        pads[axis] = random.integers(0, random.choice([3, 14]), 2)
+    value = random_view(random, [], x.dtype)
+    positions = np.arange(x.size).reshape(x.shape)
+    options = {"constant_values": x.size} if mode == "constant" else {}
+    expected = np.append(x, value)[np.pad(positions, pads, mode, **options)]
+    return lambda v: rs.pad(v, pads.tolist(), mode, value[()]), expected
+
+
+def copy(random, x):
+    return rs.copy, x
+
+
+MAKERS = [
+    *(reverse, reverse_sequence, gather, look_up, gather_elements, gather_nd, unpack, repack),
+    *(transpose, reshape, broadcast_to, tile, roll, concat, pack, split, slice_, pad, copy),
+]
+
+
+def random_chain(random, x, length):
+    """Returns a function of restride calls, their names, and what NumPy makes of `x`."""
+    calls, names = [], []
+    for maker in random.choice(MAKERS, length):
+        made = maker(random, x) if x.ndim else None
+        if made and made[1].size <= LARGEST and made[1].ndim <= 8:
+            calls.append(made[0])
+            names.append(maker.__name__)
+            x = np.asarray(made[1])
+
+    def chain(value):
+        for call in calls:
+            value = call(value)
+        return rs.copy(value)
+
+    return chain, names, x.copy()
