@@ -45,7 +45,8 @@ Tensor random_integers(const TensorType& type, int64_t low, int64_t high) {
 
 std::vector<Tensor> Case::make_inputs() const {
   std::vector<Tensor> inputs;
-  for (int64_t i = 0; i < count; ++i) std::memset(inputs.emplace_back(x).mutable_data(), 7, byte_size(x));
+  for (int64_t i = 0; i < count; ++i)
+    std::memset(inputs.emplace_back(x).mutable_data(), 7, byte_size(x));
   const auto extent = [&](const char* axis) { return x.shape[attributes.at(axis).as_int()]; };
   if (op == "reverse_sequence") {
     const int64_t steps = extent("seq_axis");

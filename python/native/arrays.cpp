@@ -205,8 +205,11 @@ nb::object numpy_dtype_for(DType type) {
     }
   }
   const char order = type.byte_swapped ? NPY_OPPBYTE : NPY_NATIVE;
-  return nb::module_::import_("numpy").attr("dtype")(
-      fmt::format("{}{}{}", order, "biufcV"[static_cast<size_t>(type.kind)], type.width).c_str());
+  const std::string code =
+      std::string{order, "biufcV"[static_cast<size_t>(type.kind)]} + std::to_string(type.width);
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(nb::str(code.c_str()).ptr(), &descr) == 0) throw nb::python_error();
+  return nb::steal(reinterpret_cast<PyObject*>(descr));
 }
 
 Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) {

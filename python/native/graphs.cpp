@@ -46,7 +46,8 @@ nb::object tuple_of(const Values& values) {
 void define_value(nb::module_& module) {
   nb::class_<Value> type(module, "Value");
   value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
-  type.def_prop_ro("name", &Value::name)
+  type.def("__getitem__", index_value, nb::arg("key").none())
+      .def_prop_ro("name", &Value::name)
       .def_prop_ro("dtype", [](const Value& value) { return numpy_dtype_for(value.type().dtype); })
       .def_prop_ro("shape",
                    [](const Value& value) {

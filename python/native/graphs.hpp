@@ -19,6 +19,9 @@ Value as_value(Graph& graph, nb::handle object, const InputSpec& spec);
 /// Applies `op` to arguments of which some are values. `rest` is its attributes and then `out`.
 nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObject* const> rest);
 
+/// `value[key]`, by NumPy's basic indexing.
+Value index_value(const Value& value, nb::handle key);
+
 void define_graphs(nb::module_& module);
 void define_sessions(nb::module_& module);
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import types
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ import numpy as np
 from restride._native import Trace, Value
 
 _tracing = ContextVar("tracing", default=False)
+_PLAIN = frozenset({bool, float, int, str, type(None)})
 
 
 def _replace(tree: Any, kinds: type | tuple[type, ...], change: Callable[[Any], Any]) -> Any:
@@ -23,8 +25,8 @@ def _replace(tree: Any, kinds: type | tuple[type, ...], change: Callable[[Any], 
     if not (is_dict or type(tree) is list or isinstance(tree, tuple)):
         return tree
     old = tree.values() if is_dict else tree
-    new = [_replace(item, kinds, change) for item in old]
-    if all(after is before for before, after in zip(old, new, strict=True)):
+    new = [item if type(item) in _PLAIN else _replace(item, kinds, change) for item in old]
+    if all(map(operator.is_, old, new)):
         return tree
     if is_dict:
         return dict(zip(tree, new, strict=True))
@@ -76,7 +78,8 @@ class Fused:
                 watched[id(array)] = trace.watch(array)
             return watched[id(array)]
 
-        traced_args, traced_kwargs = _replace((args, kwargs), (np.ndarray, Value), watch)
+        traced_args = _replace(args, (np.ndarray, Value), watch)
+        traced_kwargs = kwargs and _replace(kwargs, (np.ndarray, Value), watch)
         if given:
             if out is not None:
                 raise TypeError("fuse: out is for arrays, but these are values of a graph")
@@ -92,7 +95,7 @@ class Fused:
         if out is not None:
             result = _replace(result, np.ndarray, watch)
         wanted: list[Value] = []
-        _replace(result, Value, lambda value: wanted.append(value))
+        _replace(result, Value, wanted.append)
         return trace, result, wanted
 
 

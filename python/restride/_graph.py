@@ -1,7 +1,6 @@
-"""Gives the native graph classes their Python habits: indexing, refusals and pictures."""
+"""Gives the native graph classes their Python habits: iteration, refusals and pictures."""
 
 import math
-import operator
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -27,45 +26,6 @@ def _length(value: Value) -> int:
 
 def _rows(value: Value) -> Iterator[Value]:
     return iter(ops.unpack(value, num=_length(value)))
-
-
-def _spell_out(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
-    """The key with an item for each axis, and with no ellipsis."""
-    ellipses = [place for place, item in enumerate(key) if item is ...]
-    missing = rank + len(ellipses) - sum(item is not None for item in key)
-    if missing < 0 or len(ellipses) > 1:
-        raise IndexError(f"too many indices for a value of rank {rank}")
-    place = ellipses[0] if ellipses else len(key)
-    return (*key[:place], *[slice(None)] * missing, *key[place + 1 :])
-
-
-def _index(value: Value, key: object) -> Value:
-    """NumPy's basic indexing, as a slice and a reshape."""
-    shape = _shape(value)
-    items = _spell_out(key if isinstance(key, tuple) else (key,), len(shape))
-    ranges = []
-    for extent, item in zip(shape, (item for item in items if item is not None), strict=True):
-        if isinstance(item, slice):
-            ranges.append(item)
-            continue
-        if isinstance(item, Value | bool) or getattr(item, "ndim", 0) or isinstance(item, list):
-            raise TypeError("a value takes integers and slices as indices: use restride.gather")
-        if not isinstance(extent, int):
-            raise TypeError(
-                f"an integer index needs a known extent of {value!r}: use restride.gather"
-            )
-        position = operator.index(item)
-        if not -extent <= position < extent:
-            raise IndexError(f"index {position} is out of range for an axis of {extent} entries")
-        ranges.append(slice(position, position + 1 or None))
-    starts, stops = [each.start for each in ranges], [each.stop for each in ranges]
-    part = ops.slice(value, starts, stops, None, [each.step for each in ranges])
-    if all(isinstance(item, slice) for item in items):
-        return part
-    extents = iter(part.shape)
-    spelled = [(item, 1 if item is None else next(extents)) for item in items]
-    kept = [extent for item, extent in spelled if item is None or isinstance(item, slice)]
-    return ops.reshape(part, [-1 if extent is None else extent for extent in kept])
 
 
 def _refuse_data(value: Value, *_arguments: object, **_keywords: object) -> NoReturn:
@@ -97,7 +57,6 @@ _VALUE_MEMBERS = {
     "T": property(ops.transpose),
     "__len__": _length,
     "__iter__": _rows,
-    "__getitem__": _index,
     **dict.fromkeys(_NEEDS_DATA, _refuse_data),
 }
 for _class, _members in (

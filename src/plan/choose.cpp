@@ -51,6 +51,13 @@ Plan::Plan(Move& move, int64_t lowest, int64_t highest, const Context& context)
   cut_tiles(Tiling::kRows);
 }
 
+Plan::Plan(Move& move, std::span<const int64_t> sources, const Context& context)
+    : move_(move), context_(context) {
+  describe_source();
+  job_.col_offsets = sources.data();
+  choose_interleaving({std::ssize(sources), move.width});
+}
+
 void Plan::describe_source() {
   job_.width = move_.width;
   job_.prefetch = context_.prefetch;
@@ -107,10 +114,14 @@ void Plan::choose_for_affine() {
   if (cols + 1 < axes.size() && (nearest == cols || width >= kCacheLine)) nearest = cols + 1;
 
   const int64_t row_bytes = axes[cols].extent * width;
-  const bool vector_rows = nearest != cols ? is_lane(width) && row_bytes >= kCacheLine
-                                           : is_dense(axes[cols], width) &&
-                                                 row_bytes > (is_lane(width) ? 32 : kCacheLine);
-  if (!vector_rows && (try_interleave(nearest) || try_pattern())) return;
+  const bool vector_rows = nearest != cols
+                               ? is_lane(width) && row_bytes >= kCacheLine
+                               : is_dense(axes[cols], width) &&
+                                     row_bytes > (is_lane(width) ? kCacheLine / 2 : 4 * kCacheLine);
+  if (!vector_rows) {
+    if (axes[nearest].extent * width >= 4 * kCacheLine && try_interleave(nearest)) return;
+    if (try_pattern() || try_interleave(nearest)) return;
+  }
   if (nearest != cols && width < 4 * kCacheLine && axes[cols].extent > 4) {
     return choose_transposing(nearest, cols);
   }
@@ -136,11 +147,15 @@ bool Plan::try_interleave(size_t nearest) {
       rows.dst_stride != cols.extent * width) {
     return false;
   }
-  job_.cols = take_innermost();
+  choose_interleaving(take_innermost());
+  return true;
+}
+
+void Plan::choose_interleaving(const Axis& cols) {
+  job_.cols = cols;
   job_.rows = take_innermost();
   kernel_ = cpu::interleave_kernel(context_.set, job_);
   cut_tiles(Tiling::kRows);
-  return true;
 }
 
 void Plan::choose_transposing(size_t rows, size_t cols) {

@@ -20,6 +20,10 @@ class Plan {
   /// Compares the move's values with `lowest` and `highest`, and moves nothing.
   Plan(Move& move, int64_t lowest, int64_t highest, const Context& context);
 
+  /// Interleaves two to four moves like `move`, whose sources lie at `sources` from its own. Its
+  /// innermost axis is contiguous in the source, and leaves room for just them in the destination.
+  Plan(Move& move, std::span<const int64_t> sources, const Context& context);
+
   /// False where an index or a length was out of range.
   bool run() const;
 
@@ -52,6 +56,7 @@ class Plan {
   void choose_for_mirror();
   void choose_for_lookup();
   bool try_interleave(size_t nearest);
+  void choose_interleaving(const Axis& cols);
   bool try_pattern();
   void choose_transposing(size_t rows, size_t cols);
 

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "plan/boxes.hpp"
+#include "plan/plan.hpp"
 #include "plan/run_move.hpp"
 
 namespace restride {
@@ -26,6 +27,31 @@ bool write_alike(std::span<const Axis> a, std::span<const Axis> b) {
   });
 }
 
+bool read_alike(std::span<const Axis> a, std::span<const Axis> b) {
+  return std::ranges::equal(a, b, {}, &Axis::src_stride, &Axis::src_stride);
+}
+
+/// A few contiguous sources need no scratch.
+bool try_interleaving(std::span<const Move> moves, const Context& context) {
+  Move move = moves[0];
+  const Axis& innermost = move.axes.back();
+  if (moves.size() > 4 || innermost.src_stride != move.width ||
+      innermost.dst_stride != std::ssize(moves) * move.width) {
+    return false;
+  }
+  Ints sources;
+  for (const Move& each : moves) {
+    if (!read_alike(each.axes, move.axes)) return false;
+    sources.push_back(distance(move.src, each.src));
+  }
+  if (context.explanation != nullptr)
+    context.explain(fmt::format("{} sources, each: {}", moves.size(), to_string(move)));
+  const Plan plan(move, sources, context);
+  context.explanation != nullptr ? context.explain(plan.to_string())
+                                 : static_cast<void>(plan.run());
+  return true;
+}
+
 }  // namespace
 
 size_t count_stackable(std::span<const Move> moves) {
@@ -41,12 +67,13 @@ size_t count_stackable(std::span<const Move> moves) {
 }
 
 void run_stacked(std::span<const Move> moves, const Context& context) {
+  if (try_interleaving(moves, context)) return;
   const auto count = std::ssize(moves);
   const int64_t width = moves[0].width;
   if (context.explanation != nullptr)
     context.explain(fmt::format("{} sources through scratch", count));
   const Move& whole = moves[0];
-  const int64_t bytes = std::max(16 * kKiB, count * kKiB);
+  const int64_t bytes = count * 4 * kKiB;
   const Ints extents = fit_box(whole, width * count, bytes);
   const int64_t cost = 2 * count * whole.size() * width;
   for_each_box(whole, extents, cost, context,
@@ -88,7 +115,7 @@ bool join_as_destination(Move& move, const Move& next) {
   const int64_t count = joined ? move.axes.back().extent : 1;
   if ((!joined && (move.axes.size() != axes.size() || !is_plain(move))) ||
       distance(move.src, next.src) != count * move.width || !write_alike(axes, next.axes) ||
-      !std::ranges::equal(axes, next.axes, {}, &Axis::src_stride, &Axis::src_stride)) {
+      !read_alike(axes, next.axes)) {
     return false;
   }
   if (!joined) {

@@ -9,6 +9,9 @@
 // a transposition, which has vector kernels. All moves here are affine and normalised.
 namespace restride {
 
+/// Scratch has room for this many sources.
+inline constexpr size_t kMostStacked = 64;
+
 /// How many moves at the front fill neighbouring elements of the destination: at least 1.
 size_t count_stackable(std::span<const Move> moves);
 

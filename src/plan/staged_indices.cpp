@@ -9,13 +9,13 @@
 namespace restride {
 namespace {
 
-constexpr int64_t kBoxBytes = 16 * kKiB;
+constexpr int64_t kBoxBytes = 32 * kKiB;
 
 bool has_own_indices(const Axis& axis) {
   return axis.index_stride != 0 || axis.length_stride != 0 || axis.role == Axis::Role::kMirrored;
 }
 
-bool run_box(Move& box, const Context& context, bool stream) {
+bool run_box(Move& box, const Context& context, const Context& whole) {
   Move indices;
   indices.src = box.indices;
   indices.width = box.index_type.width;
@@ -38,7 +38,7 @@ bool run_box(Move& box, const Context& context, bool stream) {
   if (bytes > kScratchBytes) large.emplace(TensorType{kUInt8, {bytes}});
   box.indices = indices.dst = large ? large->mutable_data() : scratch(Scratch::kSaved);
   Context last_step = context;
-  last_step.stream = stream;
+  last_step.stream = whole.stream;
   last_step.may_stage_indices = false;
   const bool lengths_valid = run_move(indices, context);
   return run_move(box, last_step) && lengths_valid;
@@ -60,14 +60,20 @@ bool needs_staged_indices(const Move& move) {
 
 bool run_with_staged_indices(const Move& move, const Context& context) {
   if (context.explanation != nullptr) context.explain("indices through scratch");
+  int64_t index_bytes = move.index_type.width * std::ssize(move.lookups);
+  const int64_t width = std::max(move.width, index_bytes);
+  for (const Axis& axis : move.axes) index_bytes *= has_own_indices(axis) ? axis.extent : 1;
+  if (move.width >= kCacheLine && index_bytes <= kScratchBytes) {
+    // All at once, so that the gather can follow the destination and fetch far ahead.
+    Move whole = move;
+    return run_box(whole, context, context);
+  }
   const Axis* mirrored = std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role);
-  const int64_t width = std::max(move.width, move.index_type.width);
-  // Wide elements hardly notice the indices, and their boxes are only the threads' shares.
-  const int64_t bytes = move.width >= kCacheLine ? 16 * kBoxBytes : 2 * kBoxBytes;
-  const Ints extents = fit_box(move, width, bytes, move.mirrors() ? mirrored : nullptr);
+  const Ints extents = fit_box(move, width, move.width >= kCacheLine ? 32 * kBoxBytes : kBoxBytes,
+                               move.mirrors() ? mirrored : nullptr);
   return for_each_box(move, extents, 2 * move.size() * width, context,
                       [&](Move& box, const Context& inner, const Ints& /*start*/) {
-                        return run_box(box, inner, context.stream);
+                        return run_box(box, inner, context);
                       });
 }
 

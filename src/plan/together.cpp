@@ -20,7 +20,7 @@ namespace restride {
 namespace {
 
 /// The most moves that are planned at one time.
-constexpr size_t kBatch = 64;
+constexpr size_t kBatch = kMostStacked;
 
 /// What a task moves: with what it reads, this stays in a core's own cache.
 constexpr int64_t kTaskBytes = 64 * kKiB;

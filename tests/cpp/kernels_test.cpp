@@ -171,8 +171,10 @@ TEST_P(Kernels, NarrowSourcesSideBySide) {
       std::vector<Tensor> columns;
       for (const Tensor& column : unpack(whole, 1))
         columns.push_back(copy(column, guarded_view(random, column.type(), true)));
-      expect_kernel("sources through scratch", random, "pack", columns, {{"axis", 1}},
-                    {bytes_of(whole)});
+      const Tensors dense = unpack(whole, 1);
+      expect_kernel(count <= 4 ? "sources, each" : "sources through scratch", random, "pack",
+                    {dense.begin(), dense.end()}, {{"axis", 1}}, {bytes_of(whole)});
+      expect_kernel(" sources", random, "pack", columns, {{"axis", 1}}, {bytes_of(whole)});
       expect_kernel("destinations", random, "split", {whole}, {{"sections", count}, {"axis", 1}},
                     unpacked(whole, 1));
     }

@@ -22,10 +22,15 @@ HWY_INLINE int64_t row_bytes_to_fetch(const Job& job, const Tile& tile) {
   return job.prefetch && job.rows.src_stride != 0 && dense ? reach : 0;
 }
 
-HWY_INLINE void prefetch_next_row(const Job& job, const Tile& tile, const Byte* row) {
+/// Fetches as large a part of a coming row as `count` columns from `col` are of this one.
+HWY_INLINE void prefetch_next_row(const Job& job, const Tile& tile, const Byte* row, int64_t col,
+                                  int64_t count) {
   const int64_t bytes = row_bytes_to_fetch(job, tile);
+  if (bytes == 0) return;
   const Byte* next = row + (bytes < 2 * kKiB ? 4 : 1) * job.rows.src_stride;
-  for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch_far(next + i);
+  const int64_t end = count == tile.cols ? bytes : bytes * (col + count) / tile.cols;
+  for (int64_t i = col == 0 ? 0 : bytes * col / tile.cols; i < end; i += kCacheLine)
+    prefetch_near(next + i);
 }
 
 /// How many elements to fetch ahead, if the source is too large for that to be wasted.
@@ -48,9 +53,9 @@ bool gather_each_row(const Job& job, const Tile& tile) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     const Byte* values = tile.values + row * job.rows.index_stride;
     const Byte* src = tile.src + row * job.rows.src_stride;
-    prefetch_next_row(job, tile, src);
     for (int64_t col = 0; col < tile.cols; col += chunk) {
       const int64_t count = std::min(chunk, tile.cols - col);
+      prefetch_next_row(job, tile, src, col, count);
       // Looks past the tile's end, so that the next tile does not start with a wait.
       const int64_t known = std::min(count + ahead, cols.extent - tile.col - col);
       valid &=
@@ -79,7 +84,7 @@ bool gather_short_rows(const Job& job, const Tile& tile) {
                              count * tile.cols, offsets);
     for (int64_t row = first; row < first + count; ++row) {
       const Byte* src = tile.src + row * rows.src_stride;
-      prefetch_next_row(job, tile, src);
+      prefetch_next_row(job, tile, src, 0, tile.cols);
       pick<Element>(tile.dst + row * rows.dst_stride, job.cols.dst_stride, src,
                     offsets + (row - first) * tile.cols, tile.cols, tile.width, 0);
     }

@@ -28,13 +28,13 @@ HWY_INLINE void load_channels(const Byte* src, Vector<kVector>* channels) {
   for (int64_t i = 0; i < kCount; ++i) channels[i] = hn::BitCast(Bytes<kVector>(), lanes[i]);
 }
 
-/// One vector of each of `kCount` planes, which lie `stride` apart, becomes pixels.
+/// One vector of each of `kCount` planes, at `offsets`, becomes pixels.
 template <int64_t kWidth, int64_t kCount>
-HWY_INLINE void store_pixels(Byte* dst, const Byte* src, int64_t stride) {
+HWY_INLINE void store_pixels(Byte* dst, const Byte* src, const int64_t* offsets) {
   const Lanes<kVector, kWidth> d;
   auto* pixels = reinterpret_cast<hn::TFromD<decltype(d)>*>(dst);
   hn::Vec<decltype(d)> lanes[kCount];
-  for (int64_t i = 0; i < kCount; ++i) lanes[i] = hn::BitCast(d, load(src + i * stride));
+  for (int64_t i = 0; i < kCount; ++i) lanes[i] = hn::BitCast(d, load(src + offsets[i]));
   if constexpr (kCount == 2) {
     hn::StoreInterleaved2(lanes[0], lanes[1], d, pixels);
   } else if constexpr (kCount == 3) {
@@ -44,12 +44,16 @@ HWY_INLINE void store_pixels(Byte* dst, const Byte* src, int64_t stride) {
   }
 }
 
+HWY_INLINE int64_t column_offset(const Job& job, int64_t col) {
+  return job.col_offsets != nullptr ? job.col_offsets[col] : col * job.cols.src_stride;
+}
+
 template <int64_t kWidth>
 bool copy_elements(const Job& job, const Tile& tile) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     Byte* dst = dst_row(job, tile, row);
     for (int64_t col = 0; col < tile.cols; ++col) {
-      copy_exactly<kWidth>(dst + col * kWidth, tile.src + row * kWidth + col * job.cols.src_stride);
+      copy_exactly<kWidth>(dst + col * kWidth, tile.src + row * kWidth + column_offset(job, col));
     }
   }
   return true;
@@ -91,12 +95,13 @@ template <int64_t kWidth, int64_t kCols>
 bool interleave(const Job& job, const Tile& tile) {
   const int64_t bytes = tile.rows * kWidth;
   if (bytes < kVector) return copy_elements<kWidth>(job, tile);
-  const int64_t stride = job.cols.src_stride;
+  int64_t offsets[kCols];
+  for (int64_t col = 0; col < kCols; ++col) offsets[col] = column_offset(job, col);
   Byte* dst = tile.dst;
   const Byte* src = tile.src;
   for (int64_t next = 0; next < bytes; next += kVector) {
     const int64_t at = std::min(next, bytes - kVector);
-    store_pixels<kWidth, kCols>(dst + at * kCols, src + at, stride);
+    store_pixels<kWidth, kCols>(dst + at * kCols, src + at, offsets);
   }
   return true;
 }

@@ -40,6 +40,7 @@ struct Job {
   Axis rows;
   Axis cols;
   const int64_t* row_offsets = nullptr;  ///< Where the rows are destinations: each one's offset.
+  const int64_t* col_offsets = nullptr;  ///< Where the columns are sources. For interleaving only.
   int64_t outer_stride = 0;              ///< In the source, of the loop just outside the kernel.
   const Byte* src_begin = nullptr;
   const Byte* src_end = nullptr;

@@ -120,7 +120,7 @@ HWY_INLINE bool resolve(const Job& job, const Lookup lookup, const Byte* values,
   // Scattered reads of the source keep the hardware from running ahead in the indices.
   if (job.prefetch && stride == type.width) {
     for (int64_t i = 0; i < count * stride; i += kCacheLine)
-      prefetch_far(values + count * stride + i);
+      prefetch_far(values + std::max(count * stride, 4 * kKiB) + i);
   }
   if (type.width != 8 || stride != 8 || type.byte_swapped) {
     widen(type, values, stride, count, offsets);
