@@ -67,6 +67,13 @@ class CacheScope {
   nb::object previous_;
 };
 
+/// The fields of a record type can be renamed, so no such object is shared with a stranger's array.
+nb::object own_copy(nb::handle dtype) {
+  auto* descr = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+  if (!PyDataType_HASFIELDS(descr)) return nb::borrow(dtype);
+  return checked(reinterpret_cast<PyObject*>(PyArray_DescrNew(descr)));
+}
+
 DType opaque_dtype(PyArray_Descr* descr, std::string_view name) {
   const nb::handle key(reinterpret_cast<PyObject*>(descr));
   if (PyDataType_REFCHK(descr)) {
@@ -74,7 +81,7 @@ DType opaque_dtype(PyArray_Descr* descr, std::string_view name) {
          name, nb::str(key).c_str());
   }
   const auto known = nb::borrow<nb::dict>(labels);
-  if (!known.contains(key)) known[key] = nb::str(key);
+  if (!known.contains(key)) known[own_copy(key)] = nb::str(key);
   return DType::opaque(PyDataType_ELSIZE(descr), nb::borrow<nb::str>(known[key]).c_str());
 }
 
@@ -201,7 +208,7 @@ nb::handle numpy_dtype_of(nb::handle array) {
 nb::object numpy_dtype_for(DType type) {
   if (type.kind == DType::Kind::kOpaque) {
     for (const auto [descr, label] : nb::borrow<nb::dict>(labels)) {
-      if (nb::borrow<nb::str>(label).c_str() == type.label) return nb::borrow(descr);
+      if (nb::borrow<nb::str>(label).c_str() == type.label) return own_copy(descr);
     }
   }
   const char order = type.byte_swapped ? NPY_OPPBYTE : NPY_NATIVE;
@@ -230,7 +237,7 @@ void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const n
   for (const TensorType& type : types) {
     const int64_t bytes = byte_size(type);
     if (!cache && bytes >= static_cast<int64_t>(kSmallestCachedBlock)) cache.emplace();
-    const nb::handle dtype = dtypes[dtypes.size() == 1 ? 0 : arrays.size()];
+    const nb::object dtype = own_copy(dtypes[dtypes.size() == 1 ? 0 : arrays.size()]);
     PyObject* array = PyArray_NewFromDescr(
         &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
         static_cast<int>(type.shape.size()), reinterpret_cast<const npy_intp*>(type.shape.data()),
@@ -257,6 +264,10 @@ DType dtype_from(nb::handle description, std::string_view name) {
   PyArray_Descr* descr = nullptr;
   if (PyArray_DescrConverter(description.ptr(), &descr) == 0) throw nb::python_error();
   const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(descr));
+  if (PyDataType_HASSUBARRAY(descr)) {
+    fail(ErrorCode::kType, "{} has type {}, but its axes belong in the shape", name,
+         nb::str(owner).c_str());
+  }
   return dtype_of(descr, name);
 }
 

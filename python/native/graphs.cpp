@@ -17,6 +17,8 @@ PyTypeObject* value_type = nullptr;
 
 namespace {
 
+constexpr int64_t kLargestCopiedArray = int64_t{64} << 10;
+
 using TypePairs = std::vector<std::pair<nb::object, nb::object>>;
 
 ValueType type_from(nb::handle dtype, nb::handle shape, std::string_view name) {
@@ -87,18 +89,28 @@ void define_building(nb::class_<Graph>& type) {
           "body",
           [](Graph& graph, const nb::callable& build, const TypePairs& parameters) {
             return graph.body(types_from(parameters), [&](const std::vector<Value>& inputs) {
-              return nb::cast<std::vector<Value>>(build(*nb::cast(inputs)));
+              std::vector<Value> outputs;
+              if (!nb::try_cast(build(*nb::cast(inputs)), outputs)) {
+                fail(ErrorCode::kType, "body: build must return a list of values");
+              }
+              return outputs;
             });
           },
           nb::arg("build"), nb::arg("parameters") = nb::tuple());
 }
 
-}  // namespace
-
+/// `object` if it is a value, and otherwise a constant that the graph makes of it.
 Value as_value(Graph& graph, nb::handle object, const InputSpec& spec) {
   if (is_value(object)) return nb::cast<const Value&>(object);
-  return make_constant(graph, object, spec, "", /*copy=*/!graph.data().is_trace);
+  // A fused function may refill a buffer of indices between two calls, which run only later. Large
+  // data is what it must not copy.
+  const nb::object array = as_input_array(object, spec);
+  const bool copy = !graph.data().is_trace || spec.types == InputSpec::Types::kInteger ||
+                    byte_size(view_of(array, spec.name).type()) <= kLargestCopiedArray;
+  return make_constant(graph, array, spec, "", copy);
 }
+
+}  // namespace
 
 nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObject* const> rest) {
   const nb::object* first = std::ranges::find_if(inputs, is_value);

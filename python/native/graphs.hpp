@@ -13,9 +13,6 @@ extern PyTypeObject* value_type;
 
 inline bool is_value(nb::handle object) { return Py_TYPE(object.ptr()) == value_type; }
 
-/// `object` if it is a value, and otherwise a constant that the graph makes of it.
-Value as_value(Graph& graph, nb::handle object, const InputSpec& spec);
-
 /// Applies `op` to arguments of which some are values. `rest` is its attributes and then `out`.
 nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObject* const> rest);
 

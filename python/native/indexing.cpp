@@ -1,4 +1,4 @@
-// NumPy's basic indexing of a value, as a slice and a reshape.
+// NumPy's basic indexing of a value.
 
 #include <algorithm>
 
@@ -23,11 +23,8 @@ int64_t position_from(nb::handle item, int64_t extent) {
     fail(ErrorCode::kType, "a value takes integers and slices as indices, but got a {}: use gather",
          nb::inst_name(item).c_str());
   }
-  if (!is_known(extent)) {
-    fail(ErrorCode::kType, "an integer index needs a known extent, but it is {}: use gather",
-         extent_to_string(extent));
-  }
   const int64_t position = bound_from(item);
+  if (!is_known(extent)) return position;
   if (position < -extent || position >= extent) {
     fail(ErrorCode::kIndex, "index {} is out of range for an axis of {} entries", position, extent);
   }
@@ -53,6 +50,7 @@ Value index_value(const Value& value, nb::handle key) {
   constexpr int64_t kNewAxis = -1;
   Ints starts, stops, steps, axes;
   Ints kept;  // For each axis of the result, the one that it comes from.
+  SmallVector<std::pair<int64_t, int64_t>, 4> picks;  // An axis, and the position on it.
   int64_t axis = 0;
   for (const nb::handle item : items) {
     if (item.is_none()) {
@@ -67,17 +65,32 @@ Value index_value(const Value& value, nb::handle key) {
       axes.push_back(axis);
       kept.push_back(axis++);
     } else {
-      starts.push_back(position_from(item, shape[axis]));
-      stops.push_back(starts.back() + 1);
-      steps.push_back(1);
-      axes.push_back(axis++);
+      picks.push_back({axis, position_from(item, shape[axis])});
+      ++axis;
     }
   }
   while (axis < std::ssize(shape)) kept.push_back(axis++);
 
+  if (!std::ranges::all_of(shape, is_known)) {
+    // No reshape can name unknown extents, so axes go and come one by one.
+    Value part = slice(value, starts, stops, axes, steps);
+    for (; !picks.empty(); picks.pop_back()) {
+      part = gather(part, value.graph().reference(Tensor::scalar(picks.back().second)),
+                    picks.back().first);
+    }
+    for (size_t i = 0; i < kept.size(); ++i) {
+      if (kept[i] == kNewAxis) part = pack(Values{part}, i);
+    }
+    return part;
+  }
+  for (const auto& [picked, position] : picks) {
+    starts.push_back(position);
+    stops.push_back(position + 1);
+    steps.push_back(1);
+    axes.push_back(picked);
+  }
   Value part = slice(value, starts, stops, axes, steps);
-  if (kept.size() == shape.size() && std::ranges::count(kept, kNewAxis) == 0) return part;
-  // One unknown extent is the -1 of a reshape.
+  if (picks.empty() && kept.size() == shape.size()) return part;
   const Shape sliced = part.type().shape.value_or(Shape{});
   for (int64_t& each : kept) each = each == kNewAxis ? 1 : sliced[each];
   return reshape(part, kept);

@@ -86,15 +86,19 @@ class Trace {
  public:
   Trace() : graph_(GraphData{.is_trace = true}) {}
 
-  Value watch(nb::handle array) { return as_value(graph_, array, {"fuse: an argument"}); }
-  bool holds(const Value& value) const { return graph_.holds(value); }
+  Value watch(nb::handle array) {
+    const InputSpec spec{"fuse: an argument"};
+    return graph_.reference(shared_view_of(as_input_array(array, spec), spec.name));
+  }
+
+  int64_t live_values() const { return graph_.other_holders(); }
 
   /// `out` is None or has an array for each of `wanted`.
   nb::object run(const std::vector<Value>& wanted, nb::handle out, bool many,
                  std::string* explanation) const {
     Recipe recipe{graph_, {}};
     for (const Value& value : wanted) {
-      if (!holds(value))
+      if (!graph_.holds(value))
         fail(ErrorCode::kValue, "fuse: the result {:?} belongs to another graph", value.name());
       recipe.wanted.push_back(value.id());
     }
@@ -146,7 +150,7 @@ void define_sessions(nb::module_& module) {
   nb::class_<Trace>(module, "Trace")
       .def(nb::init<>())
       .def("watch", &Trace::watch)
-      .def("holds", &Trace::holds)
+      .def("live_values", &Trace::live_values)
       .def(
           "run",
           [](const Trace& self, const std::vector<Value>& wanted, nb::handle out, bool many) {

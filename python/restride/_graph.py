@@ -49,6 +49,7 @@ _NEEDS_DATA = (
     *("__bool__", "__int__", "__index__", "__float__", "__complex__", "__array__", "__setitem__"),
     *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__"),
     *("__add__", "__sub__", "__mul__", "__truediv__", "__mod__", "__neg__"),
+    *("__radd__", "__rsub__", "__rmul__", "__rtruediv__", "astype"),
     *("all", "any", "item", "max", "mean", "min", "sum", "tolist"),
 )
 _VALUE_MEMBERS = {

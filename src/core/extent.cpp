@@ -191,6 +191,30 @@ std::string name_of(int64_t extent) {
   return polynomial.size() == 1 && product.size() == 1 && factor == 1 ? product[0] : "";
 }
 
+void solve(int64_t extent, int64_t value, Bindings& bindings) {
+  if (!is_symbol(extent)) return;
+  std::optional<int64_t> open;
+  for (const auto& [product, factor] : polynomial_of(extent)) {
+    int unbound = 0;
+    for (const std::string& name : product) {
+      const int64_t symbol = extent_of({{{name}, 1}});
+      if (bindings.contains(symbol)) continue;
+      if (++unbound > 1 || open.value_or(symbol) != symbol) return;
+      open = symbol;
+    }
+  }
+  if (!open) return;
+  // Two points far enough out that an extent such as `n-1` is not negative.
+  constexpr int64_t kProbe = 1 << 16;
+  Bindings trial = bindings;
+  trial[*open] = kProbe;
+  const int64_t here = evaluate(extent, trial);
+  ++trial[*open];
+  const int64_t slope = evaluate(extent, trial) - here;
+  if (is_known(here) && slope > 0)
+    bindings[*open] = std::max<int64_t>((value - (here - slope * kProbe)) / slope, 0);
+}
+
 int64_t evaluate(int64_t extent, const Bindings& bindings) {
   if (!is_symbol(extent)) return extent;
   if (const auto bound = bindings.find(extent); bound != bindings.end()) return bound->second;

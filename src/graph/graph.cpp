@@ -1,11 +1,26 @@
 #include "restride/graph/graph.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "graph/infer.hpp"
 #include "ops/signature.hpp"
 
 namespace restride {
+namespace {
+
+/// The values that the node's subgraphs define.
+void collect_definitions(const Node& node, std::set<ValueId>& values) {
+  for (const Body& body : node.bodies) {
+    values.insert(body.inputs.begin(), body.inputs.end());
+    for (const Node& inner : body.nodes) {
+      values.insert(inner.outputs.begin(), inner.outputs.end());
+      collect_definitions(inner, values);
+    }
+  }
+}
+
+}  // namespace
 
 Value Graph::add_value(std::string name, ValueType type) {
   if (type.shape) check_type({type.dtype, *type.shape});
@@ -98,6 +113,18 @@ Values Graph::add_in_order(const Operator& op, std::span<const Value* const> inp
   return add_node(std::move(node), results);
 }
 
+void Graph::check_bodies(const Node& node) const {
+  for (const Body& body : node.bodies) {
+    if (body.builder.lock() != data_)
+      fail(ErrorCode::kValue, "a subgraph belongs to another graph");
+  }
+  std::set<ValueId> own;
+  collect_definitions(node, own);
+  for_each_use(node, [&](ValueId id) {
+    if (!own.contains(id)) id_of({data_, id});
+  });
+}
+
 Values Graph::add_foreign(std::string kind, const std::vector<Value>& inputs,
                           const std::vector<ValueType>& results, std::vector<Body> bodies,
                           std::string name) {
@@ -107,6 +134,7 @@ Values Graph::add_foreign(std::string kind, const std::vector<Value>& inputs,
   node.bodies = std::move(bodies);
   in_name_of_node(*data_, node.name, [&] {
     for (const Value& input : inputs) node.inputs.push_back(id_of(input));
+    check_bodies(node);
     for (const ValueType& type : results) check_type({type.dtype, type.shape.value_or(Shape{})});
   });
   return add_node(std::move(node), results);
@@ -117,6 +145,7 @@ Body Graph::body(const std::vector<ValueType>& parameters,
   const auto close = [&] {
     Body body = std::move(data_->open_bodies.back());
     data_->open_bodies.pop_back();
+    body.builder = data_;
     for (const ValueId id : body.inputs) data_->values[id].in_scope = false;
     for (const Node& node : body.nodes) {
       for (const ValueId id : node.outputs) data_->values[id].in_scope = false;

@@ -37,9 +37,12 @@ Attribute read_attribute(const AttributeSpec& spec, const Tensor& holder) {
     const int64_t value = cpu::load_integer(dense.dtype(), dense.data() + i * dense.dtype().width);
     // A huge number must not pass for a negative one, an open end or a symbol.
     const bool too_high = value < 0 && dense.dtype().kind == DType::Kind::kUInt;
-    values.push_back(too_high                                ? INT64_MAX
-                     : value == kOpenEnd || is_symbol(value) ? kOpenEnd + 1
-                                                             : value);
+    const bool too_low = !too_high && (value == kOpenEnd || is_symbol(value));
+    if ((too_high || too_low) && spec.kind != Kind::kBounds) {
+      fail(ErrorCode::kValue, "{} holds {}, which is out of range", spec.name,
+           too_high ? std::to_string(static_cast<uint64_t>(value)) : std::to_string(value));
+    }
+    values.push_back(too_high ? INT64_MAX : too_low ? kOpenEnd + 1 : value);
   }
   if (spec.kind == Kind::kInt || dense.rank() == 0) return values[0];
   return values;

@@ -44,6 +44,7 @@ Bindings bind_names(const GraphData& graph, std::span<const Tensor> feeds) {
       if (shape.size() != declared.size()) refuse("");
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (binding && is_symbol(declared[axis]) && name_of(declared[axis]).empty()) continue;
+        solve(declared[axis], shape[axis], bindings);
         const int64_t wanted = evaluate(declared[axis], bindings);
         if (is_symbol(declared[axis]))
           bindings.try_emplace(declared[axis], is_known(wanted) ? wanted : shape[axis]);

@@ -53,6 +53,13 @@ bool is_steered_by(const Work& work, const Tensor& input) {
   });
 }
 
+/// A program's earlier steps may have been the only ones to read an input.
+bool is_read(const Work& work, const Tensor& input) {
+  return is_steered_by(work, input) || std::ranges::any_of(work.moves, [&](const Move& move) {
+           return lies_within(move.src, input);
+         });
+}
+
 bool try_in_place(Work& work, std::string* explanation) {
   const bool by_itself = work.moves.size() == 1 && can_run_in_place(work.moves[0]);
   if (!by_itself && !can_run_by_rows(work.moves)) return false;
@@ -75,6 +82,7 @@ void execute_into(std::span<const Tensor> out, std::span<const Tensor* const> in
   for (const Tensor* input : inputs) {
     if (std::ranges::none_of(out, [&](const Tensor& each) { return overlap(*input, each); }))
       continue;
+    if (!is_read(work, *input)) continue;
     overwrites = true;
     overwrites_values |= is_steered_by(work, *input);
   }

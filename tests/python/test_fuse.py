@@ -1,6 +1,7 @@
 import pickle
 import re
-from collections import namedtuple
+from collections import OrderedDict, namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -181,3 +182,48 @@ def test_works_in_graphs_as_a_method_and_pickled():
         flip = rs.fuse(lambda self, x: rs.reverse(x, self.axis))
 
     assert Flipper().flip(A).tolist() == A[:, ::-1].tolist()
+
+
+def test_a_buffer_of_indices_may_be_refilled_between_calls():
+    order = np.array([0, 1])
+
+    def both_orders(x):
+        first = rs.gather(x, order)
+        order[:] = [1, 0]
+        return first, rs.gather(x, order)
+
+    assert np.array_equal(rs.fuse(both_orders)(A), [A, A[::-1]])
+
+
+def test_changes_to_an_argument_reach_the_caller():
+    @rs.fuse
+    def transform(sample):
+        sample["image"] = rs.reverse(sample["image"], 1)
+        sample["views"].append(sample["image"][0])
+        sample["calls"] += 1
+
+    views = [A]
+    sample = OrderedDict(image=A, label=A, views=views, calls=0)
+    transform(sample)
+    assert (sample["image"].tolist(), sample["calls"]) == (A[:, ::-1].tolist(), 1)
+    assert sample["label"] is views[0] is A
+    assert sample["views"] is views
+    assert views[1].tolist() == [3, 2, 1]
+
+
+def test_a_value_cannot_escape():
+    with pytest.raises(TypeError, match="a value was kept where it cannot become an array"):
+        rs.fuse(lambda x: SimpleNamespace(y=rs.reverse(x)))(A)
+
+
+def test_an_extreme_shift_in_an_array_is_refused_as_it_is_unfused():
+    for roll in (rs.roll, rs.fuse(rs.roll)):
+        with pytest.raises(ValueError, match="which is out of range"):
+            roll(A, np.array([2**64 - 1], "u8"), 1)
+
+
+def test_results_share_no_record_type_with_other_arrays():
+    first, second = np.zeros(2, [("a", "i4")]), np.zeros(2, [("a", "i4")])
+    assert rs.copy(first).dtype is not first.dtype
+    results = [rs.fuse(rs.copy)(second).dtype for _ in range(2)]
+    assert len({id(dtype) for dtype in (*results, first.dtype)}) == 3

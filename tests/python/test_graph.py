@@ -235,3 +235,25 @@ def test_names_stay_text(g, tmp_path):
     svg = ElementTree.fromstring(g._repr_svg_())
     assert len(svg.findall(".//*[@class='node']")) == 5
     assert r'"a\"]; b [label=\"<i>&amp;\\N\n\x1b[2J"' in [text.text for text in svg.iter()]
+
+
+def test_a_subgraph_fits_only_where_its_captures_exist(g):
+    other, inner = rs.Graph(), []
+    stranger = other.body(lambda p: [rs.reverse(p)], [("f4", (3,))])
+    g.body(lambda p: inner.append(g.body(lambda: [rs.reverse(p)])) or [p], [("f4", (3,))])
+    for body, message in [(stranger, "belongs to another graph"), (inner[0], "only within its")]:
+        with pytest.raises(ValueError, match=message):
+            g.foreign("If", [], [("f4", (3,))], bodies=[body])
+
+
+def test_a_name_is_worked_out_from_an_expression(g):
+    g.output("y", rs.reshape(g.input("x", "i8", ("n*2+2",)), ("n+1", 2)))
+    assert rs.Session(g).run({"x": np.arange(6)})["y"].shape == (3, 2)
+    with pytest.raises(ValueError, match=re.escape("and n*2+2 is 6")):
+        rs.Session(g).run({"x": np.arange(7)})
+
+
+def test_indexing_with_unknown_extents(g):
+    x = np.arange(60).reshape(4, 5, 3)
+    key = (slice(None, None, 2), None, -2, slice(1, None))
+    assert np.array_equal(run(g, g.input("x", "i8", ("h", "w", "c"))[key], x=x), x[key])

@@ -1,8 +1,8 @@
 """One module for each contender.
 
 Each has `VERSION`, `to_numpy(result)`, and a generator named after each operator, or `other` for
-the rest. Given the case and its inputs as NumPy arrays, that yields `(label, call)` for every way of
-writing the operator that might be the fastest. Each call returns new, contiguous output.
+the rest. Given the case and its inputs as NumPy arrays, that yields `(label, call)` for every way
+of writing the operator that might be the fastest. Each call returns new, contiguous output.
 """
 
 import itertools

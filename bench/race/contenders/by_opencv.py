@@ -75,13 +75,13 @@ def _crop_mirror_planes(x: Array) -> Array:
 
 
 def chain(case: Case, x: Array, *_others: Array) -> Ways:
-    calls = {
-        "loader": lambda: loader_calls(x, _planes),
-        "crop_each": lambda: lambda: _crop_each(x),
-        "crop_mirror_planes": lambda: lambda: _crop_mirror_planes(x),
-    }
-    if make := calls.get(case.attributes["function"]):
-        yield "image by image", make()
+    function = case.attributes["function"]
+    if function == "loader":
+        yield "flip and split", loader_calls(x, _planes)
+    elif function == "crop_each":
+        yield "image by image", lambda: _crop_each(x)
+    elif function == "crop_mirror_planes":
+        yield "image by image", lambda: _crop_mirror_planes(x)
 
 
 def other(case: Case, *inputs: Array) -> Ways:

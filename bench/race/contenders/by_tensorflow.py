@@ -70,7 +70,7 @@ def chain(case: Case, *arrays: Array) -> Ways:
 
 def other(case: Case, *arrays: Array) -> Ways:
     given = case.attributes
-    calls: dict[str, Callable[..., Any]] = {
+    calls: dict[str, Any] = {
         "transpose": lambda x: tf.transpose(x, given["perm"]),
         "concat": lambda *xs: tf.concat(xs, given["axis"]),
         "pack": lambda *xs: tf.stack(xs, given["axis"]),

@@ -45,6 +45,10 @@ using Bindings = std::map<int64_t, int64_t>;
 /// The name, where `extent` is one name and nothing else, and otherwise "".
 std::string name_of(int64_t extent);
 
+/// Where `extent` is linear in its one name without a number, as `batch*49` is, gives that name the
+/// number that brings it closest to `value` from below.
+void solve(int64_t extent, int64_t value, Bindings& bindings);
+
 /// A symbol's number, or `kUnknown` where a name has none. Anything else is returned as it is.
 int64_t evaluate(int64_t extent, const Bindings& bindings);
 

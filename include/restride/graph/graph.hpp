@@ -87,6 +87,8 @@ class Graph {
 
   const GraphData& data() const { return *data_; }
   bool holds(const Value& value) const { return value.graph_ == data_; }
+  /// How many other handles and values refer to the graph.
+  int64_t other_holders() const { return data_.use_count() - 1; }
 
  private:
   friend class Value;
@@ -94,6 +96,7 @@ class Graph {
 
   Value add_value(std::string name, ValueType type);
   ValueId id_of(const Value& value) const;
+  void check_bodies(const Node& node) const;
   Values add_node(Node node, std::span<const ValueType> results);
   std::string name_for(const std::string& kind, std::string name) const;
 

@@ -37,6 +37,7 @@ struct Body {
   std::vector<ValueId> inputs;
   std::vector<Node> nodes;
   std::vector<ValueId> outputs;
+  std::weak_ptr<const void> builder;  ///< The graph in which `Graph::body` made it.
 };
 
 struct NodeAttribute {
