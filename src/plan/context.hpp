@@ -23,10 +23,12 @@ struct Context {
   std::string* explanation = nullptr;
   int depth = 1;
   int64_t tile_bytes = kTileBytes;
-  bool may_stage_indices = true;
+  bool may_stage_indices = true;  ///< False while the scratch that they would go to is in use.
 
   /// For the steps within one tile, which has one thread and stays in its cache.
-  Context within_tile() const { return {set, 1, false, prefetch, explanation, depth + 1}; }
+  Context within_tile() const {
+    return {set, 1, false, prefetch, explanation, depth + 1, kTileBytes, may_stage_indices};
+  }
 
   /// The threads that work worth `bytes` of copying deserves. A thread's share has to take longer
   /// than waking it does.

@@ -61,12 +61,16 @@ bool is_read(const Work& work, const Tensor& input) {
 }
 
 bool try_in_place(Work& work, std::string* explanation) {
-  const bool by_itself = work.moves.size() == 1 && can_run_in_place(work.moves[0]);
-  if (!by_itself && !can_run_by_rows(work.moves)) return false;
+  const bool one_by_one = std::ranges::all_of(work.moves, can_run_in_place);
+  if (!one_by_one && !can_run_by_rows(work.moves)) return false;
   const Context context = context_for(bytes_moved(work), explanation);
   check_first(work, false, context);
   if (explanation != nullptr) context.explain("in place");
-  by_itself ? run_in_place(std::move(work.moves[0]), context) : run_by_rows(work.moves, context);
+  if (one_by_one) {
+    for (Move& move : work.moves) run_in_place(std::move(move), context);
+  } else {
+    run_by_rows(work.moves, context);
+  }
   return true;
 }
 

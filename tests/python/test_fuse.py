@@ -117,6 +117,7 @@ def test_out_is_checked_and_untouched_on_an_error():
         lambda x: rs.transpose(x, (0, 2, 1, 3)),
         lambda x: rs.gather(rs.reverse(x, 2), [2, 0, 0], 3),
         lambda x: rs.reverse(rs.reverse(x, 0), 2),
+        lambda x: rs.pack([image[:, ::-1] if i % 2 else image for i, image in enumerate(x)]),
     ],
 )
 @pytest.mark.parametrize("shape", [(9, 40, 40, 3), (3, 400, 400, 3)])
