@@ -22,8 +22,8 @@ Tensor AddressSpace::add(const TensorType& type, const Strides& strides) {
   }
   buffers_.push_back({next_, next_ + below});
   next_ += below + above + kCacheLine;
-  return {reinterpret_cast<Byte*>(buffers_.back().origin), type,
-          strides};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<Byte*>(buffers_.back().origin), type, strides};
 }
 
 bool AddressSpace::is_imaginary(const Byte* address) {

@@ -160,8 +160,10 @@ class ProgramBuilder {
       store_check(check, repeated, repeated ? buffers_[first].checks : pending_checks_);
     }
     std::vector<Moves> by_output(outputs.size());
-    for (Move& move : moves)
-      by_output[program_.addresses_.buffer_of(move.dst) - first].push_back(std::move(move));
+    for (Move& move : moves) {
+      const size_t output = program_.addresses_.buffer_of(move.dst) - first;
+      by_output[output].push_back(std::move(move));
+    }
     for (size_t i = 0; i < outputs.size(); ++i)
       buffers_[first + i].definition.emplace(outputs[i], std::move(by_output[i]));
   }
