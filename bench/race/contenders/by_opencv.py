@@ -31,7 +31,7 @@ def reverse(case: Case, x: Array) -> Ways:
         yield "flip", lambda: cv2.flip(image, 1).view(dtype).reshape(shape)
     if image.shape[0] == 1:
         yield "flip rows", lambda: cv2.flip(image[0], 0).view(dtype).reshape(shape)
-    if case.axes == (2,) and shape[2:] == (3,):
+    if case.axes == (2,) and shape[2:] == (3,) and dtype in ("uint8", "float32"):
         yield "cvtColor", lambda: cv2.cvtColor(x, cv2.COLOR_BGR2RGB)
 
 
