@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 from collections.abc import Sequence
 
 import restride as rs
@@ -20,6 +21,7 @@ def _list_operators(arguments: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly behind `head`, as other tools do.
     parser = argparse.ArgumentParser(prog="restride", description=rs.__doc__)
     parser.add_argument("--version", action="version", version=f"restride {rs.__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
