@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.hpp"
 #include "plan/normalise.hpp"
+#include "plan/parts.hpp"
 
 namespace restride {
 namespace {
@@ -18,12 +19,6 @@ bool is_scattered(Move move) {
   normalise(move);
   return move.width < 16 && !move.axes.empty() &&
          std::abs(move.axes.back().src_stride) >= kCacheLine;
-}
-
-int64_t bytes_of(std::span<const Move> moves) {
-  int64_t bytes = 0;
-  for (const Move& move : moves) bytes += move.size() * move.width;
-  return bytes;
 }
 
 const char* why_slower(const Definition& definition, std::span<const Move> readers,

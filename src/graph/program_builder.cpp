@@ -241,7 +241,7 @@ class ProgramBuilder {
   }
 
   void add_step(Moves moves, const Node& node, const char* reason) {
-    for (const Move& move : moves) program_.bytes_ += move.size() * move.width;
+    program_.bytes_ += bytes_of(moves);
     program_.steps_.push_back(
         {std::exchange(pending_checks_, {}), std::move(moves), &node, reason});
   }

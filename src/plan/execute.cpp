@@ -6,16 +6,11 @@
 #include "plan/by_rows.hpp"
 #include "plan/check.hpp"
 #include "plan/in_place.hpp"
+#include "plan/parts.hpp"
 #include "plan/together.hpp"
 
 namespace restride {
 namespace {
-
-int64_t bytes_moved(const Work& work) {
-  int64_t bytes = 0;
-  for (const Move& move : work.moves) bytes += move.size() * move.width;
-  return bytes;
-}
 
 Context context_for(int64_t bytes, std::string* explanation) {
   Context context;
@@ -37,7 +32,7 @@ void check_first(const Work& work, bool may_defer, const Context& context) {
 }
 
 void check_and_move(Work& work, bool may_defer, std::string* explanation) {
-  const int64_t bytes = bytes_moved(work);
+  const int64_t bytes = bytes_of(work.moves);
   const Context context = context_for(bytes, explanation);
   check_first(work, may_defer && bytes > 0, context);
   Context moving = context;
@@ -63,7 +58,7 @@ bool is_read(const Work& work, const Tensor& input) {
 bool try_in_place(Work& work, std::string* explanation) {
   const bool one_by_one = std::ranges::all_of(work.moves, can_run_in_place);
   if (!one_by_one && !can_run_by_rows(work.moves)) return false;
-  const Context context = context_for(bytes_moved(work), explanation);
+  const Context context = context_for(bytes_of(work.moves), explanation);
   check_first(work, false, context);
   if (explanation != nullptr) context.explain("in place");
   if (one_by_one) {

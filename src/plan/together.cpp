@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <deque>
 
 #include "core/parallel.hpp"
@@ -24,8 +23,6 @@ constexpr size_t kBatch = kMostStacked;
 
 /// What a task moves: with what it reads, this stays in a core's own cache.
 constexpr int64_t kTaskBytes = 64 * kKiB;
-
-int64_t bytes_of(const Move& move) { return move.size() * move.width; }
 
 class Batch {
  public:
@@ -61,9 +58,7 @@ class Batch {
   void run_in_step(std::span<Move> moves) const {
     if (moves.size() == 1) run_move(moves[0], context_);
     if (moves.size() <= 1) return;
-    int64_t bytes = 0;
-    for (const Move& move : moves) bytes += bytes_of(move);
-    const int64_t tasks = ceil_div(bytes, kTaskBytes);
+    const int64_t tasks = ceil_div(bytes_of(moves), kTaskBytes);
 
     std::deque<Context> contexts;
     std::deque<Plan> plans;
@@ -106,8 +101,7 @@ class Batch {
 
 bool run_together(std::span<Move> moves, const Context& context) {
   if (moves.size() == 1 && moves[0].pieces.empty()) return run_move(moves[0], context);
-  int64_t bytes = 0;
-  for (const Move& move : moves) bytes += bytes_of(move);
+  const int64_t bytes = bytes_of(moves);
   Batch batch(context);
   bool valid = true;
   const auto add = [&](Move& move) {
