@@ -3,7 +3,7 @@ include(FetchContent)
 
 find_package(Threads REQUIRED)
 
-# Only the headers of Highway and fmt are used, so the library needs neither at run time.
+# Only the headers of these are used, so the library needs none of them at run time.
 function(restride_find_headers variable header name repository tag subdirectory)
   find_path(${variable} ${header})
   if(NOT ${variable})
@@ -18,3 +18,5 @@ restride_find_headers(RESTRIDE_HIGHWAY_INCLUDE_DIR hwy/highway.h restride_highwa
                       https://github.com/google/highway 1.4.0 .)
 restride_find_headers(RESTRIDE_FMT_INCLUDE_DIR fmt/format.h restride_fmt
                       https://github.com/fmtlib/fmt 9.1.0 include)
+restride_find_headers(RESTRIDE_PROTOZERO_INCLUDE_DIR protozero/varint.hpp restride_protozero
+                      https://github.com/mapbox/protozero v1.7.1 include)

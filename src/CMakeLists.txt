@@ -13,7 +13,8 @@ add_library(restride::restride ALIAS restride)
 target_compile_features(restride PUBLIC cxx_std_20)
 target_include_directories(restride PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_include_directories(restride SYSTEM PRIVATE ${RESTRIDE_HIGHWAY_INCLUDE_DIR})
+target_include_directories(restride SYSTEM PRIVATE ${RESTRIDE_HIGHWAY_INCLUDE_DIR}
+                                                   ${RESTRIDE_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(restride PRIVATE Threads::Threads $<BUILD_INTERFACE:restride_internal>)
 target_compile_options(restride PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 # Sleeping workers and fork handlers must outlive dlclose.

@@ -8,5 +8,6 @@
 #include "restride/graph/passes.hpp"
 #include "restride/graph/session.hpp"
 #include "restride/kernels/instruction_set.hpp"
+#include "restride/onnx/fold_file.hpp"
 #include "restride/ops/functions.hpp"
 #include "restride/ops/registry.hpp"

@@ -130,15 +130,19 @@ nb::object integers_from_list(nb::handle list, nb::object guess, std::string_vie
   return convert(list, PyArray_DescrFromType(NPY_INT64), name);
 }
 
-}  // namespace
-
-void import_numpy() {
-  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+/// On first use: importing NumPy takes longer than folding most models.
+void need_numpy() {
+  if (labels != nullptr) return;
+  if (_import_array() < 0) throw nb::python_error();
+  if (labels != nullptr) return;  // The import lets other threads run.
   cache_capsule = checked(PyCapsule_New(&cache_handler, "mem_handler", nullptr)).release().ptr();
   labels = nb::dict().release().ptr();
 }
 
+}  // namespace
+
 nb::object as_input_array(nb::handle object, const InputSpec& spec) {
+  need_numpy();
   if (PyArray_Check(object.ptr())) {
     refuse_masked(object, spec.name);
     return nb::borrow(object);
@@ -156,6 +160,7 @@ nb::object as_input_array(nb::handle object, const InputSpec& spec) {
 }
 
 Objects out_arrays(nb::handle out, bool many) {
+  need_numpy();
   Objects arrays;
   if (!many) {
     arrays.push_back(nb::borrow(out));
@@ -206,9 +211,16 @@ nb::handle numpy_dtype_of(nb::handle array) {
 }
 
 nb::object numpy_dtype_for(DType type) {
+  need_numpy();
   if (type.kind == DType::Kind::kOpaque) {
     for (const auto [descr, label] : nb::borrow<nb::dict>(labels)) {
       if (nb::borrow<nb::str>(label).c_str() == type.label) return own_copy(descr);
+    }
+    // It comes from a model. NumPy knows bfloat16 and its kin by name once ml_dtypes is imported.
+    if (type.label != nullptr && type.width == 0) return nb::none();
+    if (type.label != nullptr) {
+      nb::module_::import_("ml_dtypes");
+      return nb::module_::import_("numpy").attr("dtype")(type.label);
     }
   }
   const char order = type.byte_swapped ? NPY_OPPBYTE : NPY_NATIVE;
@@ -220,6 +232,7 @@ nb::object numpy_dtype_for(DType type) {
 }
 
 Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) {
+  need_numpy();
   const nb::object array = nb::module_::import_("numpy").attr("zeros")(nb::tuple(), dtype);
   try {
     array[nb::tuple()] = object;
@@ -261,6 +274,7 @@ Tensors views_of(const Objects& arrays) {
 }
 
 DType dtype_from(nb::handle description, std::string_view name) {
+  need_numpy();
   PyArray_Descr* descr = nullptr;
   if (PyArray_DescrConverter(description.ptr(), &descr) == 0) throw nb::python_error();
   const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(descr));

@@ -14,8 +14,6 @@ namespace nb = nanobind;
 
 using Objects = SmallVector<nb::object, 2>;
 
-void import_numpy();
-
 /// `object` itself if it is an array, and else what NumPy makes of it.
 nb::object as_input_array(nb::handle object, const InputSpec& spec);
 
@@ -38,6 +36,7 @@ Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name);
 void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const nb::object> dtypes);
 
 nb::handle numpy_dtype_of(nb::handle array);
+/// None for a model's type that no array can have.
 nb::object numpy_dtype_for(DType type);
 
 /// Gives up the GIL while it lives, if moving `bytes` takes far longer than getting it back.

@@ -81,7 +81,7 @@ Attribute attribute_from(nb::handle object, const AttributeSpec& spec, nb::handl
 }
 
 Shape shape_from(nb::handle object, std::string_view name) {
-  const AttributeSpec spec{fmt::format("the shape of {}", name), Kind::kShape};
+  const AttributeSpec spec{formatted("the shape of {}", name), Kind::kShape};
   if (length_of(object) < 0)
     fail(ErrorCode::kType, "{} is {}, but must be a tuple", spec.name, nb::repr(object).c_str());
   Shape shape;
@@ -115,6 +115,12 @@ nb::object to_python(const Attribute& attribute) {
   nb::list values;
   for (const int64_t value : attribute.as_ints()) values.append(value);
   return nb::tuple(values);
+}
+
+nb::object text_of(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal(text);
 }
 
 }  // namespace restride::python

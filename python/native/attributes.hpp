@@ -16,4 +16,7 @@ nanobind::object to_python(const Shape& shape);
 
 nanobind::object to_python(const Attribute& attribute);
 
+/// For names from a file, which need not be UTF-8.
+nanobind::object text_of(std::string_view bytes);
+
 }  // namespace restride::python

@@ -112,6 +112,10 @@ std::string explain(const Operator& op, const nb::tuple& arguments) {
 
 void raise(const Error& error) {
   const ErrorCode code = error.code();
+  if (code == ErrorCode::kFile) {
+    // OSError picks its subclass by the number.
+    return PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.system_code(), error.what()).ptr());
+  }
   PyErr_SetString(code == ErrorCode::kIndex    ? PyExc_IndexError
                   : code == ErrorCode::kType   ? PyExc_TypeError
                   : code == ErrorCode::kMemory ? PyExc_MemoryError

@@ -9,7 +9,6 @@
 
 #include "attributes.hpp"
 #include "ops/signature.hpp"
-#include "restride/graph/passes.hpp"
 
 namespace restride::python {
 
@@ -49,7 +48,8 @@ void define_value(nb::module_& module) {
   nb::class_<Value> type(module, "Value");
   value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   type.def("__getitem__", index_value, nb::arg("key").none())
-      .def_prop_ro("name", &Value::name)
+      .def_prop_ro("name", [](const Value& value) { return text_of(value.name()); })
+      .def_prop_ro("has_default", &Value::has_default)
       .def_prop_ro("dtype", [](const Value& value) { return numpy_dtype_for(value.type().dtype); })
       .def_prop_ro("shape",
                    [](const Value& value) {
@@ -57,7 +57,7 @@ void define_value(nb::module_& module) {
                      return shape ? to_python(*shape) : nb::none();
                    })
       .def("__repr__", [](const Value& value) {
-        return fmt::format("<value {:?}: {}>", value.name(), to_string(value.type()));
+        return formatted("<value {:?}: {}>", value.name(), to_string(value.type()));
       });
 }
 
@@ -65,7 +65,7 @@ void define_building(nb::class_<Graph>& type) {
   type.def(
           "input",
           [](Graph& graph, const std::string& name, nb::handle dtype, nb::handle shape) {
-            ValueType declared = type_from(dtype, shape, fmt::format("the input {:?}", name));
+            ValueType declared = type_from(dtype, shape, formatted("the input {:?}", name));
             return graph.input(name, declared.dtype, std::move(declared.shape));
           },
           nb::arg("name"), nb::arg("dtype"), nb::arg("shape").none())
@@ -152,21 +152,27 @@ void define_graphs(nb::module_& module) {
       .def("__str__", &Graph::to_text)
       .def("to_dot", &Graph::to_dot)
       .def("dump", &Graph::dump, nb::arg("path"))
-      .def("prune", prune)
-      .def("fold",
-           [](const Graph& graph) {
-             Folded folded = fold(graph);
-             nb::dict left;
-             for (const FoldOutcome& outcome : folded.outcomes) {
-               if (!outcome.folded) left[nb::cast(outcome.node)] = outcome.reason;
-             }
-             return nb::make_tuple(std::move(folded.graph), left);
-           })
+      .def_prop_ro("inputs",
+                   [](const Graph& graph) {
+                     nb::dict inputs;
+                     for (const Value& value : graph.inputs())
+                       inputs[text_of(value.name())] = value;
+                     return inputs;
+                   })
+      .def_prop_ro("outputs",
+                   [](const Graph& graph) {
+                     nb::dict outputs;
+                     auto name = graph.data().output_names.begin();
+                     for (const Value& value : graph.outputs()) outputs[text_of(*name++)] = value;
+                     return outputs;
+                   })
       .def_prop_ro("nodes", [](const Graph& graph) {
-        std::vector<std::pair<std::string, std::string>> nodes;
-        for (const Node& node : graph.data().main.nodes) nodes.emplace_back(node.name, node.kind);
+        nb::list nodes;
+        for (const Node& node : graph.data().main.nodes)
+          nodes.append(nb::make_tuple(text_of(node.name), text_of(node.kind)));
         return nodes;
       });
+  define_models(module, type);
 }
 
 }  // namespace restride::python

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "attributes.hpp"
 #include "graph/program.hpp"
 #include "graphs.hpp"
 #include "ops/signature.hpp"
@@ -33,14 +34,16 @@ Objects dtypes_of(const Graph& graph, const std::vector<ValueId>& ids) {
 class ArraySession {
  public:
   ArraySession(const Graph& graph, bool fuse)
-      : session_(graph, fuse), dtypes_(dtypes_of(graph, graph.data().main.outputs)) {
+      : session_(graph, fuse),
+        dtypes_(dtypes_of(session_.graph(), session_.graph().data().main.outputs)) {
     for (const ValueId id : graph.data().main.inputs) {
       const std::string& name = graph.data().values[id].name;
-      input_names_.push_back(nb::cast(name));
-      inputs_.push_back({fmt::format("run: the feed {:?}", name)});
+      input_names_.push_back(text_of(name));
+      defaults_.push_back(graph.data().values[id].default_value);
+      inputs_.push_back({formatted("run: the feed {:?}", name)});
     }
     for (const std::string& name : graph.data().output_names)
-      output_names_.push_back(nb::cast(name));
+      output_names_.push_back(text_of(name));
   }
 
   const Session& session() const { return session_; }
@@ -49,16 +52,19 @@ class ArraySession {
     const nb::handle make_dict = reinterpret_cast<PyObject*>(&PyDict_Type);
     const auto given =
         nb::borrow<nb::dict>(PyDict_Check(feeds.ptr()) ? nb::borrow(feeds) : make_dict(feeds));
-    if (given.size() != inputs_.size()) refuse_names(given);
     Objects arrays;
+    size_t found = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       PyObject* feed = PyDict_GetItem(given.ptr(), input_names_[i].ptr());
-      if (feed == nullptr) refuse_names(given);
-      arrays.push_back(as_input_array(feed, inputs_[i]));
+      if (feed == nullptr && !defaults_[i]) refuse_names(given);
+      arrays.push_back(feed != nullptr ? as_input_array(feed, inputs_[i]) : nb::object());
+      found += feed != nullptr ? 1 : 0;
     }
+    if (given.size() != found) refuse_names(given);
     SmallVector<Tensor, 4> views;
     for (size_t i = 0; i < arrays.size(); ++i)
-      views.emplace_result([&] { return view_of(arrays[i], inputs_[i].name); });
+      views.emplace_result(
+          [&] { return arrays[i] ? view_of(arrays[i], inputs_[i].name) : defaults_[i]->held(); });
 
     const Objects results = run_into_new_arrays(*session_.plan(views), views, dtypes_, explanation);
     nb::dict named;
@@ -79,6 +85,7 @@ class ArraySession {
   Objects input_names_;
   Objects output_names_;
   std::vector<InputSpec> inputs_;
+  std::vector<std::shared_ptr<const Constant>> defaults_;
 };
 
 /// One call of a fused function. Its arrays are constants, read where they lie.

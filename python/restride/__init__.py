@@ -1,6 +1,7 @@
 """Tensor data-movement operators at the speed of a memory copy."""
 
 from restride import _startup
+from restride._fold import FoldReport, fold
 from restride._functions import (
     broadcast_to,
     concat,
@@ -37,6 +38,7 @@ from restride._native import (
 from restride._registry import Operator, TensorType, explain, find_operator, operators
 
 __all__ = [
+    "FoldReport",
     "Graph",
     "Operator",
     "Session",
@@ -50,6 +52,7 @@ __all__ = [
     "empty_cache",
     "explain",
     "find_operator",
+    "fold",
     "fuse",
     "gather",
     "gather_elements",

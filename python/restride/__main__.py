@@ -1,38 +1,40 @@
 """The `restride` command."""
 
 import argparse
-import json
 import signal
+import sys
 from collections.abc import Sequence
 
 import restride as rs
-
-
-def _list_operators(arguments: argparse.Namespace) -> None:
-    try:
-        chosen = [rs.find_operator(name) for name in arguments.names] or rs.operators()
-    except ValueError as error:
-        raise SystemExit(f"restride ops: {error}") from None
-    if arguments.json:
-        print(json.dumps([operator.declaration for operator in chosen], indent=2))
-        return
-    for operator in chosen:
-        print(f"{operator.name}{operator.signature}\n    {operator.declaration['summary']}")
+from restride._cli import fold, ops, run, show
+from restride._cli.text import printable
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly behind `head`, as other tools do.
     parser = argparse.ArgumentParser(prog="restride", description=rs.__doc__)
     parser.add_argument("--version", action="version", version=f"restride {rs.__version__}")
-    commands = parser.add_subparsers(title="commands", required=True)
-
-    ops = commands.add_parser("ops", help="list the operators", description="List the operators.")
-    ops.add_argument("names", nargs="*", metavar="NAME", help="only these (default: all)")
-    ops.add_argument("--json", action="store_true", help="print the full declarations as JSON")
-    ops.set_defaults(command=_list_operators)
+    commands = parser.add_subparsers(title="commands", dest="name", required=True)
+    for module in (fold, run, show, ops):
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2],
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(command=module.main)
 
     arguments = parser.parse_args(argv)
-    arguments.command(arguments)
+    try:
+        arguments.command(arguments)
+    except (ImportError, IndexError, MemoryError, OSError, TypeError, ValueError) as error:
+        is_ours = isinstance(error, OSError) and error.strerror and not error.filename
+        message = error.strerror if isinstance(error, OSError) and is_ours else error
+        sys.exit(f"restride {arguments.name}: {printable(str(message))}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 if __name__ == "__main__":

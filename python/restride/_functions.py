@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from restride import _native
 from restride._native import Value
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-X = TypeVar("X", Array, Value)
-"""Arrays give arrays, and values give values."""
-Listed: TypeAlias = Sequence[Any] | np.generic | complex
-"""What NumPy makes an array of."""
-Int: TypeAlias = int | Value
-Ints: TypeAlias = int | Sequence[int] | Array | Value
-Extents: TypeAlias = int | str | Sequence[int | str] | Array | Value
-Bounds: TypeAlias = int | Sequence[int | None] | Array | Value | None
+if TYPE_CHECKING:
+    import numpy as np
+
+    Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+    X = TypeVar("X", Array, Value)
+    """Arrays give arrays, and values give values."""
+    Listed: TypeAlias = Sequence[Any] | np.generic | complex
+    """What NumPy makes an array of."""
+    Int: TypeAlias = int | Value
+    Ints: TypeAlias = int | Sequence[int] | Array | Value
+    Extents: TypeAlias = int | str | Sequence[int | str] | Array | Value
+    Bounds: TypeAlias = int | Sequence[int | None] | Array | Value | None
 
 _reverse_sequence = _native.bind("reverse_sequence")
 _reverse = _native.bind("reverse")

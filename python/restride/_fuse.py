@@ -11,8 +11,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
-
 from restride._native import Trace, Value
 
 _tracing = ContextVar("tracing", default=False)
@@ -74,6 +72,9 @@ class _Call:
     """One call of a fused function, whose operators are recorded first and run afterwards."""
 
     def __init__(self, args: Any, kwargs: Any) -> None:
+        import numpy as np
+
+        self._arrays = np.ndarray
         self.trace = Trace()
         self.builds_a_graph = False
         self._watched: dict[int, tuple[Any, Value]] = {}
@@ -100,7 +101,7 @@ class _Call:
         finally:
             _tracing.reset(token)
         if out is not None:
-            result = _replace(result, np.ndarray, self._watch)
+            result = _replace(result, self._arrays, self._watch)
         wanted = [result] if isinstance(result, Value) else _values_in(result)
         held = {*map(id, wanted), *[id(value) for _, value in self._watched.values()]}
         for _, twin, _ in self._copies:

@@ -1,11 +1,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 _Shape: TypeAlias = Sequence[int | str | None] | None
+_Path: TypeAlias = str | PathLike[str]
+_Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]] | None
+_Summary: TypeAlias = tuple[dict[str, int], int]
 _Type: TypeAlias = tuple[DTypeLike, _Shape]
 
 __version__: str
@@ -31,6 +34,15 @@ def get_instruction_set() -> str: ...
 def set_instruction_set(name: str) -> None: ...
 def supported_instruction_sets() -> list[str]: ...
 def get_streaming_threshold() -> int: ...
+def fold_file(
+    source: _Path,
+    target: _Path,
+    input_shapes: _Shapes,
+    freeze_initializers: bool,
+    external_data: bool | None,
+    progress: Callable[[int, int], object] | None,
+    verify: Callable[[Path], None] | None,
+) -> tuple[_Summary, _Summary, list[tuple[str, str, str]], Path | None]: ...
 
 class Value:
     """A tensor of a graph, or an array inside a fused function. It has a type but no data."""
@@ -38,7 +50,13 @@ class Value:
     @property
     def name(self) -> str: ...
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def dtype(self) -> Any:
+        """A NumPy dtype, or None for a model's value that no array can hold."""
+
+    @property
+    def has_default(self) -> bool:
+        """Whether it is an input that a session needs no feed for."""
+
     @property
     def shape(self) -> Any:
         """A tuple of numbers, names and None, or None where the rank is unknown."""
@@ -58,6 +76,17 @@ class Body:
 
 class Graph:
     def __init__(self) -> None: ...
+    @staticmethod
+    def load(path: _Path) -> Graph:
+        """Open an ONNX model. Its files must not be changed in place while the graph lives."""
+
+    def save(self, path: _Path, *, external_data: bool | None = None) -> Path | None:
+        """Write standard ONNX, and return the file of external data if there is one."""
+
+    @property
+    def inputs(self) -> dict[str, Value]: ...
+    @property
+    def outputs(self) -> dict[str, Value]: ...
     def input(self, name: str, dtype: DTypeLike, shape: _Shape) -> Value:
         """An extent is a number, a name, an expression such as "batch*49", or None."""
 
@@ -83,12 +112,17 @@ class Graph:
     def nodes(self) -> list[tuple[str, str]]:
         """The name and the kind of each node."""
 
-    def fold(self) -> tuple[Graph, dict[str, str]]:
+    def fold(
+        self, *, input_shapes: _Shapes = None, freeze_initializers: bool = False
+    ) -> tuple[Graph, dict[str, str]]:
         """Return the folded and pruned graph, and why each of its nodes was left."""
+
+    def infer_types(self) -> Graph:
+        """Return a loaded model with the types that follow from those of its inputs."""
 
     def prune(self) -> Graph: ...
     def to_dot(self) -> str: ...
-    def dump(self, path: str | PathLike[str]) -> None:
+    def dump(self, path: _Path) -> None:
         """Write Graphviz if the path ends in .dot or .gv, and otherwise text."""
 
 class Session:

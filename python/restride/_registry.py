@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from restride import _native
 from restride._fuse import Fused
@@ -27,6 +24,8 @@ class Operator:
     """An entry of the registry. Its methods take inputs, then attributes, by position or name."""
 
     def __init__(self, name: str) -> None:
+        from inspect import Parameter, Signature
+
         self.name = name
         self._run = _native.bind(name)
         declaration = self.declaration
@@ -61,6 +60,8 @@ class Operator:
 
     def infer(self, *args: object, **kwargs: object) -> list[TensorType]:
         """Return the types of the results, given `(dtype, shape)` in place of each input."""
+        import numpy as np
+
         arguments = self._in_order(args, kwargs)
         many = self.declaration["inputs"][0].get("many")
         inputs = [

@@ -1,6 +1,5 @@
 #include "restride/core/dtype.hpp"
-
-#include <fmt/core.h>
+#include "core/format.hpp"
 
 #include <array>
 
@@ -10,8 +9,8 @@ std::string DType::name() const {
   static constexpr std::array kKindNames = {"bool", "int", "uint", "float", "complex", "opaque"};
   if (label != nullptr) return label;
   if (kind == Kind::kBool) return "bool";
-  return fmt::format("{}{}{}", byte_swapped ? "byte-swapped " : "",
-                     kKindNames[static_cast<size_t>(kind)], width * 8);
+  return formatted("{}{}{}", byte_swapped ? "byte-swapped " : "",
+                   kKindNames[static_cast<size_t>(kind)], width * 8);
 }
 
 }  // namespace restride

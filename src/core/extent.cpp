@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/symbolic.hpp"
 
 namespace restride {
 namespace {
@@ -54,8 +55,12 @@ void add_term(Polynomial& sum, const Product& product, int64_t factor) {
   if ((sum[product] = plus(sum[product], factor)) == 0) sum.erase(product);
 }
 
+Polynomial polynomial_of_number(int64_t number) {
+  return number == 0 ? Polynomial{} : Polynomial{{{}, number}};
+}
+
 Polynomial polynomial_of(int64_t extent) {
-  if (is_known(extent)) return extent == 0 ? Polynomial{} : Polynomial{{{}, extent}};
+  if (is_known(extent)) return polynomial_of_number(extent);
   const std::lock_guard lock(symbols_mutex);
   if (!is_symbol(extent) || extent - kFirstSymbol >= std::ssize(symbols().polynomials)) {
     fail(ErrorCode::kValue, "an extent is {}, but must be 0 or more", extent);
@@ -63,19 +68,53 @@ Polynomial polynomial_of(int64_t extent) {
   return *symbols().polynomials[extent - kFirstSymbol];
 }
 
-int64_t extent_of(const Polynomial& polynomial) {
+int64_t integer_of(const Polynomial& polynomial) {
   if (polynomial.empty()) return 0;
-  if (polynomial.size() == 1 && polynomial.begin()->first.empty()) {
-    return std::max(polynomial.begin()->second, kUnknown);
-  }
+  if (polynomial.size() == 1 && polynomial.begin()->first.empty())
+    return symbolic::from_number(polynomial.begin()->second);
   const auto too_long = [](const auto& term) { return term.first.size() > kMostTerms; };
-  if (polynomial.size() > kMostTerms || std::ranges::any_of(polynomial, too_long)) return kUnknown;
+  if (polynomial.size() > kMostTerms || std::ranges::any_of(polynomial, too_long))
+    return symbolic::kAnyInteger;
   const std::lock_guard lock(symbols_mutex);
   Symbols& table = symbols();
   const auto [entry, added] =
       table.by_polynomial.try_emplace(polynomial, kFirstSymbol + std::ssize(table.polynomials));
   if (added) table.polynomials.push_back(&entry->first);
   return entry->second;
+}
+
+int64_t extent_of(const Polynomial& polynomial) {
+  return symbolic::to_extent(integer_of(polynomial));
+}
+
+Polynomial sum_of(Polynomial a, const Polynomial& b) {
+  for (const auto& [product, factor] : b) add_term(a, product, factor);
+  return a;
+}
+
+Polynomial product_of(const Polynomial& a, const Polynomial& b) {
+  Polynomial result;
+  for (const auto& [left, left_factor] : a) {
+    for (const auto& [right, right_factor] : b) {
+      Product product;
+      std::ranges::merge(left, right, std::back_inserter(product));
+      add_term(result, product, times(left_factor, right_factor));
+    }
+  }
+  return result;
+}
+
+template <class Combine>
+int64_t combine_integers(int64_t a, int64_t b, const Combine& combine) {
+  if (a == symbolic::kAnyInteger || b == symbolic::kAnyInteger) return symbolic::kAnyInteger;
+  const auto polynomial = [](int64_t integer) {
+    return is_symbol(integer) ? polynomial_of(integer) : polynomial_of_number(integer);
+  };
+  try {
+    return integer_of(combine(polynomial(a), polynomial(b)));
+  } catch (const Error&) {
+    return symbolic::kAnyInteger;
+  }
 }
 
 bool is_letter(unsigned char each) { return std::isalnum(each) != 0 || each == '_'; }
@@ -128,7 +167,7 @@ std::string extent_to_string(int64_t extent) {
   for (auto& [parts, factor] : terms) {
     if (!text.empty()) text += factor < 0 ? "-" : "+";
     for (std::string& name : parts) {
-      if (!std::ranges::all_of(name, is_letter)) name = fmt::format("{:?}", name);
+      if (!std::ranges::all_of(name, is_letter)) name = formatted("{:?}", name);
     }
     if (parts.empty() || std::abs(factor) != 1) parts.push_back(std::to_string(std::abs(factor)));
     for (const std::string& part : parts) text += (&part == parts.data() ? "" : "*") + part;
@@ -139,23 +178,13 @@ std::string extent_to_string(int64_t extent) {
 int64_t add_extents(int64_t a, int64_t b) {
   if (is_known(a) && is_known(b)) return plus(a, b);
   if (a == kUnknown || b == kUnknown) return kUnknown;
-  Polynomial sum = polynomial_of(a);
-  for (const auto& [product, factor] : polynomial_of(b)) add_term(sum, product, factor);
-  return extent_of(sum);
+  return extent_of(sum_of(polynomial_of(a), polynomial_of(b)));
 }
 
 int64_t multiply_extents(int64_t a, int64_t b) {
   if (is_known(a) && is_known(b)) return times(a, b);
   if (a == kUnknown || b == kUnknown) return a == 0 || b == 0 ? 0 : kUnknown;
-  Polynomial result;
-  for (const auto& [left, left_factor] : polynomial_of(a)) {
-    for (const auto& [right, right_factor] : polynomial_of(b)) {
-      Product product;
-      std::ranges::merge(left, right, std::back_inserter(product));
-      add_term(result, product, times(left_factor, right_factor));
-    }
-  }
-  return extent_of(result);
+  return extent_of(product_of(polynomial_of(a), polynomial_of(b)));
 }
 
 int64_t divide_extents(int64_t a, int64_t b) {
@@ -229,5 +258,36 @@ int64_t evaluate(int64_t extent, const Bindings& bindings) {
   }
   return std::max(sum, kUnknown);
 }
+
+namespace symbolic {
+
+int64_t named(std::string_view name) { return extent_of({{{std::string(name)}, 1}}); }
+
+int64_t add(int64_t a, int64_t b) { return combine_integers(a, b, sum_of); }
+int64_t subtract(int64_t a, int64_t b) { return add(a, multiply(b, -1)); }
+int64_t multiply(int64_t a, int64_t b) { return combine_integers(a, b, product_of); }
+
+bool is_at_least(int64_t integer, int64_t least) {
+  if (!is_symbol(integer)) return integer != kAnyInteger && integer >= least;
+  int64_t lowest = 0;
+  for (const auto& [product, factor] : polynomial_of(integer)) {
+    if (product.empty())
+      lowest = factor;
+    else if (factor < 0)
+      return false;
+  }
+  return lowest >= least;
+}
+
+std::vector<Term> terms_of(int64_t symbol) {
+  std::vector<Term> terms;
+  for (const auto& [product, factor] : polynomial_of(symbol)) {
+    Term& term = terms.emplace_back(Term{factor, {}});
+    for (const std::string& name : product) term.names.push_back(named(name));
+  }
+  return terms;
+}
+
+}  // namespace symbolic
 
 }  // namespace restride

@@ -1,14 +1,12 @@
 // Graphs as text and as Graphviz. Names are the users' text, so they are always escaped.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 #include <cstring>
 #include <fstream>
 
 #include "core/fail.hpp"
+#include "graph/dialect.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "restride/graph/graph.hpp"
 
@@ -23,12 +21,14 @@ std::string quoted(const std::string& name) {
   return !name.empty() && name.find('\0') == std::string::npos &&
                  std::ranges::all_of(name, is_plain)
              ? name
-             : fmt::format("{:?}", name);
+             : formatted("{:?}", name);
 }
 
 /// The values of a short list of integers, which are usually axes, shapes or lengths.
-std::string preview(const Tensor& constant) {
-  if (!constant.dtype().is_integer() || constant.rank() > 1 || constant.size() > 8) return "";
+std::string preview(const Constant& source) {
+  const auto& [dtype, shape] = source.type();
+  if (!dtype.is_integer() || shape.size() > 1 || element_count(shape) > 8) return "";
+  const Tensor constant = source.read();
   std::vector<std::string> items;
   for (int64_t i = 0; i < constant.size(); ++i) {
     const int64_t value = cpu::load_integer(
@@ -37,7 +37,7 @@ std::string preview(const Tensor& constant) {
     items.push_back(is_signed ? std::to_string(value)
                               : std::to_string(static_cast<uint64_t>(value)));
   }
-  return constant.rank() == 0 ? " = " + items[0] : fmt::format(" = [{}]", fmt::join(items, ", "));
+  return constant.rank() == 0 ? " = " + items[0] : formatted(" = [{}]", fmt::join(items, ", "));
 }
 
 class Printer {
@@ -45,14 +45,16 @@ class Printer {
   explicit Printer(const GraphData& graph) : graph_(graph) {}
 
   std::string text() {
-    for (const ValueId id : graph_.main.inputs) line(0, "input " + declared(id));
-    for_each_constant([&](ValueId id, const Tensor& tensor) {
-      line(0, "constant " + declared(id) + preview(tensor));
+    for (const ValueId id : graph_.main.inputs)
+      line(0,
+           "input " + declared(id) + (graph_.values[id].default_value ? ", with a default" : ""));
+    for_each_constant([&](ValueId id, const Constant& constant) {
+      line(0, "constant " + declared(id) + preview(constant));
     });
     text_nodes(graph_.main, 0);
     for (size_t i = 0; i < graph_.output_names.size(); ++i) {
-      line(0, fmt::format("output {} = {}", quoted(graph_.output_names[i]),
-                          name(graph_.main.outputs[i])));
+      line(0, formatted("output {} = {}", quoted(graph_.output_names[i]),
+                        name(graph_.main.outputs[i])));
     }
     return std::move(text_);
   }
@@ -62,12 +64,12 @@ class Printer {
     line(1, "node [fontname=Helvetica, fontsize=11, shape=box];");
     line(1, "edge [fontname=Helvetica, fontsize=9];");
     for_each_constant(
-        [&](ValueId id, const Tensor& tensor) { dot_value(id, "note", preview(tensor)); });
+        [&](ValueId id, const Constant& constant) { dot_value(id, "note", preview(constant)); });
     dot_body(graph_.main);
     for (size_t i = 0; i < graph_.output_names.size(); ++i) {
-      line(1, fmt::format("output{} [shape=ellipse, peripheries=2, label={}];", i,
-                          label({quoted(graph_.output_names[i])})));
-      dot_edge(graph_.main.outputs[i], fmt::format("output{}", i));
+      line(1, formatted("output{} [shape=ellipse, peripheries=2, label={}];", i,
+                        label({quoted(graph_.output_names[i])})));
+      dot_edge(graph_.main.outputs[i], formatted("output{}", i));
     }
     line(0, "}");
     return std::move(text_);
@@ -98,6 +100,7 @@ class Printer {
   }
 
   std::vector<std::string> settings(const Node& node) const {
+    if (node.origin) return graph_.dialect->settings(node);
     std::vector<std::string> items;
     for (const auto& [fixed, source] : node.attributes) {
       items.push_back(node.op->attributes[items.size()].name + "=" +
@@ -112,20 +115,20 @@ class Printer {
     for (const Node& node : body.nodes) {
       std::vector<std::string> arguments = each(node.inputs, names);
       std::ranges::move(settings(node), std::back_inserter(arguments));
-      line(depth, fmt::format("{} = {}({})", fmt::join(each(node.outputs, declarations), ", "),
-                              quoted(node.kind), fmt::join(arguments, ", ")));
+      line(depth, formatted("{} = {}({})", fmt::join(each(node.outputs, declarations), ", "),
+                            quoted(node.kind), fmt::join(arguments, ", ")));
       for (const Body& inner : node.bodies) {
         line(depth + 1,
-             fmt::format("subgraph({})", fmt::join(each(inner.inputs, declarations), ", ")));
+             formatted("subgraph({})", fmt::join(each(inner.inputs, declarations), ", ")));
         text_nodes(inner, depth + 2);
-        line(depth + 2, fmt::format("return {}", fmt::join(each(inner.outputs, names), ", ")));
+        line(depth + 2, formatted("return {}", fmt::join(each(inner.outputs, names), ", ")));
       }
     }
   }
 
   static std::string label(const std::vector<std::string>& lines) {
     std::string result;
-    for (const char each : fmt::format("{}", fmt::join(lines, "\n"))) {
+    for (const char each : formatted("{}", fmt::join(lines, "\n"))) {
       if (each == '"' || each == '\\') result += '\\';
       result += each == '\n' ? "\\n" : each == '&' ? "&amp;" : std::string(1, each);
     }
@@ -133,13 +136,15 @@ class Printer {
   }
 
   void dot_value(ValueId id, const char* shape, const std::string& suffix = "") {
-    makers_[id] = fmt::format("value{}", id);
-    line(1, fmt::format("value{} [shape={}, label={}];", id, shape, label({name(id) + suffix})));
+    makers_[id] = formatted("value{}", id);
+    line(1, formatted("value{} [shape={}, label={}];", id, shape, label({name(id) + suffix})));
   }
 
   void dot_edge(ValueId from, const std::string& to, const char* style = "solid") {
-    edges_ += fmt::format("  {} -> {} [style={}, label={}];\n", makers_[from], to, style,
-                          label({" " + to_string(graph_.values[from].type)}));
+    if (graph_.values[from].is_absent()) return;
+    if (!makers_.contains(from)) dot_value(from, "note");  // Such as a sparse initializer.
+    edges_ += formatted("  {} -> {} [style={}, label={}];\n", makers_[from], to, style,
+                        label({" " + to_string(graph_.values[from].type)}));
     // An edge within a cluster would draw its far end into it.
     if (open_clusters_ == 0) text_ += std::exchange(edges_, {});
   }
@@ -147,12 +152,12 @@ class Printer {
   void dot_body(const Body& body) {
     for (const ValueId id : body.inputs) dot_value(id, "ellipse");
     for (const Node& node : body.nodes) {
-      const std::string key = fmt::format("node{}", count_++);
+      const std::string key = formatted("node{}", count_++);
       std::vector<std::string> lines = {quoted(node.kind), quoted(node.name)};
       std::ranges::move(settings(node), std::back_inserter(lines));
-      line(1, fmt::format("{} [style=rounded, label={}];", key, label(lines)));
+      line(1, formatted("{} [style=rounded, label={}];", key, label(lines)));
       for (const Body& inner : node.bodies) {
-        line(1, fmt::format("subgraph cluster{} {{", count_++));
+        line(1, formatted("subgraph cluster{} {{", count_++));
         ++open_clusters_;
         dot_body(inner);
         --open_clusters_;
@@ -190,7 +195,7 @@ void Graph::dump(const std::filesystem::path& path) const {
       path.extension() == ".dot" || path.extension() == ".gv" ? to_dot() : to_text();
   std::ofstream file(path, std::ios::binary);
   if (!(file << text << std::flush)) {
-    fail(ErrorCode::kValue, "dump: cannot write {:?}: {}", path.string(), std::strerror(errno));
+    fail_on_file("dump: cannot write", path.string());
   }
 }
 

@@ -1,98 +1,215 @@
-#include <map>
+// Folding goes in rounds. A round walks the nodes once, in running order, and folds those with
+// small results as it meets them. The others wait until the graph is pruned, when it is known what
+// else reads their inputs. Another round follows only if one of those was folded.
 
+#include <unordered_set>
+
+#include "graph/growth.hpp"
 #include "graph/infer.hpp"
 #include "restride/graph/passes.hpp"
 
 namespace restride {
 namespace {
 
-/// A fold may add this much: about what the nodes of a shape computation take in a file.
-constexpr int64_t kFreeBytes = 4096;
+/// One more is needed only where a large result decides the shape of another.
+constexpr int kMostRounds = 8;
 
-class Folder {
+/// For a graph of the library's own operators.
+class OperatorRules final : public FoldRules {
  public:
-  explicit Folder(GraphData graph) : graph_(std::move(graph)), uses_(graph_.values.size()) {
-    for (const Node& node : graph_.main.nodes) for_each_use(node, [&](ValueId id) { ++uses_[id]; });
-    for (const ValueId output : graph_.main.outputs) ++uses_[output];
-  }
+  explicit OperatorRules(GraphData& graph) : graph_(graph) {}
 
-  Folded run() && {
-    fold_body(graph_.main);
-    return {prune(Graph(std::move(graph_))), std::move(outcomes_)};
-  }
-
- private:
-  void fold_body(Body& body) {
-    std::vector<Node> left;
-    for (Node& node : body.nodes) {
-      for (Body& inner : node.bodies) fold_body(inner);
-      std::string reason = in_name_of_node(graph_, node.name, [&] { return try_fold(node); });
-      outcomes_.push_back({node.name, reason.empty(), std::move(reason)});
-      if (!outcomes_.back().folded) left.push_back(std::move(node));
-    }
-    body.nodes = std::move(left);
-  }
-
-  /// Returns why the node was left, or nothing.
-  std::string try_fold(const Node& node) {
-    if (node.op == nullptr) return fmt::format("there is no kernel for {:?}", node.kind);
+  Simplified simplify(Node& node) override {
+    if (node.op == nullptr)
+      return {.obstacle = formatted("there is no kernel for {:?}", node.kind)};
     // What has been folded so far may tell more about this node's results, or show it to be wrong.
     const std::vector<ValueType> types = infer_node(graph_, node);
     if (types.size() != node.outputs.size()) {
       fail(ErrorCode::kValue, "it has {} outputs, but gives {}", node.outputs.size(), types.size());
     }
     for (size_t i = 0; i < types.size(); ++i) graph_.values[node.outputs[i]].type = types[i];
-
-    std::map<ValueId, int64_t> used;
-    for_each_use(node, [&](ValueId id) { ++used[id]; });
-    int64_t growth = 0;
-    for (const auto& [id, count] : used) {
-      const ValueInfo& value = graph_.values[id];
-      if (!value.constant) return fmt::format("its input {:?} is not constant", value.name);
-      if (uses_[id] == count) growth -= byte_size(value.constant->type());
-    }
-    for (size_t i = 0; i < types.size(); ++i) {
-      const Shape shape = types[i].shape.value_or(Shape{kUnknown});
-      if (!std::ranges::all_of(shape, is_known)) return "its shape depends on the graph's inputs";
-      if (uses_[node.outputs[i]] > 0)
-        growth = add_capped(growth, byte_size({types[i].dtype, shape}));
-    }
-    if (growth > kFreeBytes) return fmt::format("the graph would grow by {} bytes", growth);
-
-    try {
-      evaluate(node);
-    } catch (const Error& error) {
-      return error.what();  // Shapes were right, so this is a bad index or length, or no memory.
-    }
-    for (const auto& [id, count] : used) {
-      if ((uses_[id] -= count) == 0) graph_.values[id].constant.reset();
-    }
-    return "";
+    return {};
   }
 
-  void evaluate(const Node& node) {
-    const auto contents = [&](ValueId id) { return graph_.values[id].constant.get(); };
-    SmallVector<const Tensor*, 2> inputs;
-    for (const ValueId id : node.inputs) inputs.push_back(contents(id));
-    const auto attributes = attributes_of(node, contents).value_or(std::vector<Attribute>{});
-    Tensors results = Call(*node.op, inputs, attributes).run();
-    for (size_t i = 0; i < results.size(); ++i) {
-      graph_.values[node.outputs[i]].constant =
-          std::make_shared<const Tensor>(std::move(results[i]));
-    }
+  Evaluator evaluator(const Node& node) override {
+    auto attributes = attributes_of(node, [&](ValueId id) { return contents_of(graph_, id); });
+    return {node.inputs, [op = node.op, attributes = std::move(attributes).value()](auto tensors) {
+              const auto inputs = detail::addresses_of(tensors);
+              return Call(*op, inputs, attributes).run();
+            }};
   }
 
-  static int64_t add_capped(int64_t a, int64_t b) {
-    return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
-  }
-
-  GraphData graph_;
-  std::vector<int64_t> uses_;
-  std::vector<FoldOutcome> outcomes_;
+ private:
+  GraphData& graph_;
 };
+
+class Round {
+ public:
+  explicit Round(GraphData& graph)
+      : graph_(graph),
+        rules_(graph.dialect ? graph.dialect->fold_rules(graph)
+                             : std::make_unique<OperatorRules>(graph)) {}
+
+  /// Returns whether another round could do more.
+  bool run(Reasons& reasons) {
+    visit(graph_.main);
+    prune_in_place(graph_);
+    const bool any = fold_without_growth(graph_, candidates_, reasons_);
+    if (any) prune_in_place(graph_);
+    reasons = std::move(reasons_);
+    return any;
+  }
+
+ private:
+  void visit(Body& body) {
+    body.constants.clear();  // Equal ones are shared among subgraphs, so all go to the main graph.
+    rules_->enter(body);
+    visit_nodes(std::exchange(body.nodes, {}), body.nodes);
+    for (ValueId& id : body.outputs) substitute(id);
+    rules_->leave();
+  }
+
+  void visit_nodes(std::vector<Node> nodes, std::vector<Node>& kept) {
+    for (Node& node : nodes) {
+      for (ValueId& id : node.inputs) substitute(id);
+      if (Body* chosen = rules_->chosen_body(node)) {
+        visit_nodes(std::move(chosen->nodes), kept);
+        for (ValueId& id : chosen->outputs) substitute(id);
+        replace_outputs(node, chosen->outputs);
+        continue;
+      }
+      for (Body& inner : node.bodies) visit(inner);
+      Simplified simplified =
+          in_name_of_node(graph_, node.name, [&] { return rules_->simplify(node); });
+      if (!simplified.replacements.empty()) {
+        replace_outputs(node, simplified.replacements);
+        continue;
+      }
+      std::string reason = std::move(simplified.obstacle);
+      if (reason.empty()) reason = try_to_fold(node);
+      if (!reason.empty() && !node.outputs.empty()) reasons_[node.outputs[0]] = std::move(reason);
+      if (node.outputs.empty() || !graph_.values[node.outputs[0]].constant)
+        kept.push_back(std::move(node));
+    }
+  }
+
+  void substitute(ValueId& id) {
+    if (const auto found = replaced_.find(id); found != replaced_.end()) id = found->second;
+    if (graph_.values[id].constant) id = rules_->first_like(id);
+  }
+
+  void replace_outputs(const Node& node, std::span<const ValueId> by) {
+    for (size_t i = 0; i < by.size(); ++i) replaced_[node.outputs[i]] = by[i];
+  }
+
+  /// Returns why it cannot be folded, unless that is an input.
+  std::string try_to_fold(const Node& node) {
+    bool waits = false;
+    bool possible = true;
+    for_each_operand(node, [&](ValueId id) {
+      if (graph_.values[id].constant || graph_.values[id].is_absent()) return;
+      waits = true;
+      possible = possible && waiting_.contains(id);
+    });
+    if (!possible) return "";
+    for (const ValueId id : node.outputs) {
+      const auto& shape = graph_.values[id].type.shape;
+      if (!shape || !std::ranges::all_of(*shape, is_known)) return "its shape is not known";
+    }
+    try {
+      Evaluator evaluator = rules_->evaluator(node);
+      if (!waits && result_bytes(graph_, node) <= kFreeBytes) {
+        make_constants(graph_, node, evaluator, /*at_once=*/true);
+        return "";
+      }
+      candidates_.emplace(node.outputs[0], std::move(evaluator));
+      waiting_.insert(node.outputs.begin(), node.outputs.end());
+      return "";
+    } catch (const Error& error) {
+      return error.what();  // Shapes were right, so this is a bad value.
+    }
+  }
+
+  GraphData& graph_;
+  std::unique_ptr<FoldRules> rules_;
+  std::unordered_map<ValueId, ValueId> replaced_;
+  Candidates candidates_;
+  std::unordered_set<ValueId> waiting_;  ///< The candidates' results.
+  Reasons reasons_;
+};
+
+void list_left(const GraphData& graph, const Body& body, Reasons& reasons,
+               std::vector<LeftNode>& left) {
+  for (const Node& node : body.nodes) {
+    for (const Body& inner : node.bodies) list_left(graph, inner, reasons, left);
+    std::string reason = node.outputs.empty() ? "it has no results" : reasons[node.outputs[0]];
+    for_each_operand(node, [&](ValueId id) {
+      const ValueInfo& value = graph.values[id];
+      if (!reason.empty() || value.constant || value.is_absent()) return;
+      reason = formatted(
+          "its input {:?} is {}", value.name,
+          value.default_value ? "an initializer that callers may override" : "not constant");
+    });
+    left.push_back({node.name, node.kind, reason.empty() ? "it names an output" : reason});
+  }
+}
+
+void narrow_input(GraphData& graph, const std::string& name, Shape shape) {
+  std::vector<std::string_view> names;
+  for (const ValueId id : graph.main.inputs) {
+    ValueInfo& input = graph.values[id];
+    if (names.emplace_back(input.name) != name) continue;
+    const Shape declared = input.type.shape.value_or(Shape(shape.size(), kUnknown));
+    bool fits = declared.size() == shape.size();
+    for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
+      if (shape[axis] == kUnknown) shape[axis] = declared[axis];
+      fits = !is_known(declared[axis]) || declared[axis] == shape[axis];
+    }
+    if (!fits) {
+      fail(ErrorCode::kValue, "fold: the shape {} does not fit the input {:?}, which has shape {}",
+           to_string(shape), name, to_string(declared));
+    }
+    check_type({input.type.dtype, shape});
+    input.type.shape = std::move(shape);
+    return;
+  }
+  fail(ErrorCode::kValue, "fold: there is no input {:?}, only: {:?}", name, fmt::join(names, ", "));
+}
+
+void freeze_defaults(GraphData& graph) {
+  std::erase_if(graph.main.inputs, [&](ValueId id) {
+    ValueInfo& input = graph.values[id];
+    if (!input.default_value) return false;
+    input.constant = std::exchange(input.default_value, nullptr);
+    input.type = {input.constant->type().dtype, input.constant->type().shape};
+    return true;
+  });
+}
 
 }  // namespace
 
-Folded fold(const Graph& graph) { return Folder(prune(graph).data()).run(); }
+Folded fold(const Graph& graph, const FoldOptions& options) {
+  GraphData data = graph.data();
+  if (data.dialect) data.dialect->adopt_nodes(data);
+  if (options.freeze_initializers) freeze_defaults(data);
+  for (const auto& [name, shape] : options.input_shapes) narrow_input(data, name, shape);
+  prune_in_place(data);
+  Reasons reasons;
+  const char* obstacle = data.dialect ? data.dialect->obstacle_to_passes() : nullptr;
+  for (int round = 0; obstacle == nullptr && round < kMostRounds; ++round) {
+    if (!Round(data).run(reasons)) break;
+  }
+  if (data.dialect) data.dialect->name_outputs(data);
+  std::vector<LeftNode> left;
+  list_left(data, data.main, reasons, left);
+  for (LeftNode& node : left) node.reason = obstacle != nullptr ? obstacle : node.reason;
+  return {Graph(std::move(data)), std::move(left)};
+}
+
+Graph infer_types(const Graph& graph) {
+  GraphData data = graph.data();
+  if (data.dialect) data.dialect->infer_types(data);
+  return Graph(std::move(data));
+}
 
 }  // namespace restride

@@ -57,8 +57,15 @@ Value Graph::constant(const Tensor& tensor, std::string name) {
 
 Value Graph::reference(Tensor tensor, std::string name) {
   Value value = add_value(name_for("constant", std::move(name)), {tensor.dtype(), tensor.shape()});
-  data_->values.back().constant = std::make_shared<const Tensor>(std::move(tensor));
+  data_->values.back().constant = std::make_shared<const Constant>(std::move(tensor));
   return value;
+}
+
+std::vector<Value> Graph::values_of(const std::vector<ValueId>& ids) const {
+  std::vector<Value> values;
+  values.reserve(ids.size());
+  for (const ValueId id : ids) values.push_back({data_, id});
+  return values;
 }
 
 void Graph::output(std::string name, const Value& value) {

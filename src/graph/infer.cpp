@@ -50,24 +50,29 @@ Attribute read_attribute(const AttributeSpec& spec, const Tensor& holder) {
 
 }  // namespace
 
-std::optional<std::vector<Attribute>> attributes_of(const Node& node,
-                                                    FunctionRef<const Tensor*(ValueId)> contents) {
+std::optional<Attribute> attribute_of(const Node& node, size_t index, Contents contents) {
+  const auto& [fixed, source] = node.attributes[index];
+  if (!source) return std::make_optional(fixed);
+  const Tensor* holder = contents(*source);
+  if (holder == nullptr) return std::nullopt;
+  return in_name_of(node.op->name,
+                    [&] { return read_attribute(node.op->attributes[index], *holder); });
+}
+
+std::optional<std::vector<Attribute>> attributes_of(const Node& node, Contents contents) {
   std::vector<Attribute> attributes;
   attributes.reserve(node.attributes.size());
-  for (const auto& [fixed, source] : node.attributes) {
-    const Tensor* holder = source ? contents(*source) : nullptr;
-    if (source && holder == nullptr) return std::nullopt;
-    const AttributeSpec& spec = node.op->attributes[attributes.size()];
-    attributes.push_back(
-        source ? in_name_of(node.op->name, [&] { return read_attribute(spec, *holder); }) : fixed);
+  while (attributes.size() < node.attributes.size()) {
+    auto attribute = attribute_of(node, attributes.size(), contents);
+    if (!attribute) return std::nullopt;
+    attributes.push_back(std::move(*attribute));
   }
   return attributes;
 }
 
 std::vector<ValueType> infer_node(const GraphData& graph, const Node& node) {
   const Operator& op = *node.op;
-  const auto attributes =
-      attributes_of(node, [&](ValueId id) { return graph.values[id].constant.get(); });
+  const auto attributes = attributes_of(node, [&](ValueId id) { return contents_of(graph, id); });
   return in_name_of(op.name, [&] {
     check_input_count(op, node.inputs.size());
     SmallVector<TensorType, 2> types;
@@ -102,11 +107,20 @@ std::vector<ValueType> infer_node(const GraphData& graph, const Node& node) {
   });
 }
 
-void for_each_use(const Node& node, FunctionRef<void(ValueId)> visit) {
+const Tensor* contents_of(const GraphData& graph, ValueId id) {
+  const auto& constant = graph.values[id].constant;
+  return constant ? &constant->held() : nullptr;
+}
+
+void for_each_operand(const Node& node, FunctionRef<void(ValueId)> visit) {
   for (const ValueId input : node.inputs) visit(input);
   for (const NodeAttribute& attribute : node.attributes) {
     if (attribute.source) visit(*attribute.source);
   }
+}
+
+void for_each_use(const Node& node, FunctionRef<void(ValueId)> visit) {
+  for_each_operand(node, visit);
   for (const Body& body : node.bodies) {
     for (const Node& inner : body.nodes) for_each_use(inner, visit);
     for (const ValueId output : body.outputs) visit(output);

@@ -11,10 +11,20 @@ namespace restride {
 /// The types of the results of a node with an operator, as far as the graph tells them.
 std::vector<ValueType> infer_node(const GraphData& graph, const Node& node);
 
-/// The node's attributes. `contents` gives the tensor of each value that holds one, or null where
-/// it is not known, in which case there is no answer.
-std::optional<std::vector<Attribute>> attributes_of(const Node& node,
-                                                    FunctionRef<const Tensor*(ValueId)> contents);
+/// Gives the tensor of a value that holds an attribute, or null where it is not known.
+using Contents = FunctionRef<const Tensor*(ValueId)>;
+
+// Nothing where a value that is needed is not known.
+std::optional<Attribute> attribute_of(const Node& node, size_t index, Contents contents);
+std::optional<std::vector<Attribute>> attributes_of(const Node& node, Contents contents);
+
+/// The constant's tensor, or null where the value is none.
+const Tensor* contents_of(const GraphData& graph, ValueId id);
+
+/// Visits the node's inputs, and the values that hold its attributes.
+void for_each_operand(const Node& node, FunctionRef<void(ValueId)> visit);
+
+void prune_in_place(GraphData& graph);
 
 /// Visits each value that the node uses, those in its subgraphs included.
 void for_each_use(const Node& node, FunctionRef<void(ValueId)> visit);

@@ -23,7 +23,7 @@ class Program::Run {
   void run_steps() {
     for (const Step& step : program_.steps_) {
       if (explanation_ != nullptr) {
-        *explanation_ += fmt::format("temporary for {:?}: {}\n", step.node->name, step.reason);
+        *explanation_ += formatted("temporary for {:?}: {}\n", step.node->name, step.reason);
       }
       Work work;
       add_checks(step.checks, work);

@@ -63,7 +63,7 @@ class ProgramBuilder {
 
   const Tensor& view_of(ValueId id) {
     if (views_[id] == nullptr) {
-      views_[id] = graph_.values[id].constant.get();
+      views_[id] = contents_of(graph_, id);
       program_.fixed_.push_back(*views_[id]);
     }
     return *views_[id];
@@ -88,8 +88,7 @@ class ProgramBuilder {
   std::vector<Attribute> bound_attributes(const Node& node) {
     auto attributes = attributes_of(node, [&](ValueId id) {
       const auto computed = recipe_.arguments.find(id);
-      return computed != recipe_.arguments.end() ? &computed->second
-                                                 : graph_.values[id].constant.get();
+      return computed != recipe_.arguments.end() ? &computed->second : contents_of(graph_, id);
     });
     if (!attributes)
       fail(ErrorCode::kValue, "{}: an argument is not known until the graph has run", node.kind);

@@ -1,10 +1,10 @@
 #include "restride/graph/session.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <cstring>
 #include <mutex>
 
+#include "graph/dialect.hpp"
 #include "graph/infer.hpp"
 #include "graph/program.hpp"
 #include "restride/graph/passes.hpp"
@@ -15,12 +15,20 @@ namespace {
 /// The layouts of the feeds, and then the contents of the values that hold attributes.
 using Key = SmallVector<int64_t, 24>;
 
+void add_contents(const Tensor& dense, Key& key) {
+  const int64_t bytes = byte_size(dense.type());
+  key.push_back(bytes);
+  const size_t at = key.size();
+  key.resize(at + (bytes + 7) / 8, 0);
+  if (bytes > 0) std::memcpy(&key[at], dense.data(), bytes);
+}
+
 Graph runnable(const Graph& graph) {
   Graph folded = fold(graph).graph;
   if (folded.data().main.outputs.empty())
     fail(ErrorCode::kValue, "Session: the graph has no output");
   for (const Node& node : folded.data().main.nodes) {
-    if (node.op == nullptr)
+    if (node.op == nullptr && !node.origin)
       fail(ErrorCode::kValue, "Session: node {:?} is a {:?}, which cannot be run", node.name,
            node.kind);
   }
@@ -50,7 +58,7 @@ Bindings bind_names(const GraphData& graph, std::span<const Tensor> feeds) {
           bindings.try_emplace(declared[axis], is_known(wanted) ? wanted : shape[axis]);
         if (!is_known(wanted) || wanted == shape[axis]) continue;
         refuse(is_symbol(declared[axis])
-                   ? fmt::format(", and {} is {}", extent_to_string(declared[axis]), wanted)
+                   ? formatted(", and {} is {}", extent_to_string(declared[axis]), wanted)
                    : "");
       }
     }
@@ -99,6 +107,7 @@ class Session::Plans {
 Session::Session(const Graph& graph, bool fuse)
     : graph_(runnable(graph)), fuse_(fuse), plans_(std::make_unique<Plans>()) {
   const GraphData& data = graph_.data();
+  if (data.dialect) steering_inputs_ = data.dialect->steering_inputs(data);
   for (const Node& node : data.main.nodes) {
     for (const auto& [fixed, source] : node.attributes) {
       if (source && !data.values[*source].constant &&
@@ -128,21 +137,31 @@ std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) cons
     key.append(feeds[i].strides().begin(), feeds[i].strides().end());
   }
 
-  std::map<ValueId, Tensor> arguments;
-  const auto program_for = [&](const std::vector<ValueId>& wanted) {
+  const auto program_of = [&](const auto& make_recipe) {
     if (auto program = plans_->find(key)) return program;
-    auto program = std::make_shared<const Program>(
-        Recipe{graph_, wanted, bind_names(graph, feeds), arguments, fuse_}, feeds);
+    auto program = std::make_shared<const Program>(make_recipe(bind_names(graph, feeds)), feeds);
     plans_->add(key, program);
     return program;
   };
-  // An axis or a shape that depends on the feeds is computed first, by a program of its own.
-  for (const ValueId id : argument_values_) {
-    const Tensor& contents = arguments.emplace(id, program_for({id})->run(feeds)[0]).first->second;
-    const int64_t bytes = byte_size(contents.type());
-    key.push_back(bytes);
-    key.append(contents.data(), contents.data() + bytes);
+  if (graph.dialect) {
+    // The key and the plan must see the same contents, whatever other threads do to the feeds.
+    std::vector<Tensor> steady(feeds.begin(), feeds.end());
+    for (const size_t i : steering_inputs_) add_contents(steady[i] = copy(feeds[i]), key);
+    return program_of([&](const Bindings& /*checked*/) {
+      const Graph lowered = graph.dialect->lower(graph, steady);
+      return Recipe{.graph = lowered, .wanted = lowered.data().main.outputs, .fuse = fuse_};
+    });
   }
+
+  std::map<ValueId, Tensor> arguments;
+  const auto program_for = [&](const std::vector<ValueId>& wanted) {
+    return program_of([&](Bindings bindings) {
+      return Recipe{graph_, wanted, std::move(bindings), arguments, fuse_};
+    });
+  };
+  // An axis or a shape that depends on the feeds is computed first, by a program of its own.
+  for (const ValueId id : argument_values_)
+    add_contents(arguments.emplace(id, program_for({id})->run(feeds)[0]).first->second, key);
   return program_for(graph.main.outputs);
 }
 
@@ -156,19 +175,25 @@ void Session::check_names(const std::vector<std::string_view>& names) const {
            fmt::join(inputs, ", "));
     }
   }
-  for (const std::string_view input : inputs) {
-    if (std::ranges::count(names, input) == 0)
-      fail(ErrorCode::kValue, "run: the input {:?} has no feed", input);
+  for (const Value& input : graph_.inputs()) {
+    if (!input.has_default() && std::ranges::count(names, input.name()) == 0)
+      fail(ErrorCode::kValue, "run: the input {:?} has no feed", input.name());
   }
 }
 
 std::vector<Tensor> Session::in_order(const NamedTensors& feeds) const {
   std::vector<Tensor> ordered;
+  size_t given = 0;
   for (const ValueId id : graph_.data().main.inputs) {
-    if (const auto feed = feeds.find(graph_.data().values[id].name); feed != feeds.end())
+    const ValueInfo& input = graph_.data().values[id];
+    if (const auto feed = feeds.find(input.name); feed != feeds.end()) {
       ordered.push_back(feed->second);
+      ++given;
+    } else if (input.default_value) {
+      ordered.push_back(input.default_value->held());
+    }
   }
-  if (ordered.size() != feeds.size() || ordered.size() != graph_.data().main.inputs.size()) {
+  if (given != feeds.size() || ordered.size() != graph_.data().main.inputs.size()) {
     std::vector<std::string_view> names;
     for (const auto& feed : feeds) names.emplace_back(feed.first);
     check_names(names);

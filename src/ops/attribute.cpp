@@ -1,16 +1,15 @@
 #include "restride/ops/attribute.hpp"
-
-#include <fmt/format.h>
+#include "core/format.hpp"
 
 namespace restride {
 
 std::string Attribute::to_string() const {
   if (is_none()) return "None";
-  if (is_word()) return fmt::format("{:?}", as_word());
+  if (is_word()) return formatted("{:?}", as_word());
   if (is_element()) {
     const Tensor& element = as_element();
     const std::span bytes(element.data(), element.size() == 1 ? element.dtype().width : 0);
-    return fmt::format("{} of bytes {:02x}", element.dtype().name(), fmt::join(bytes, " "));
+    return formatted("{} of bytes {:02x}", element.dtype().name(), fmt::join(bytes, " "));
   }
   std::vector<std::string> items;
   for (const int64_t item : as_ints()) {
@@ -19,7 +18,7 @@ std::string Attribute::to_string() const {
                                       : std::to_string(item));
   }
   if (is_int()) return items[0];
-  return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
+  return formatted("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
 }
 
 }  // namespace restride

@@ -11,13 +11,13 @@ void explain_heading(const Operator& op, std::span<const Tensor* const> inputs,
   if (explanation == nullptr) return;
   std::string arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    arguments += fmt::format("{}{}: {} {}", i == 0 ? "" : ", ", op.input_spec(i).name,
-                             inputs[i]->dtype().name(), to_string(inputs[i]->shape()));
+    arguments += formatted("{}{}: {} {}", i == 0 ? "" : ", ", op.input_spec(i).name,
+                           inputs[i]->dtype().name(), to_string(inputs[i]->shape()));
   }
   for (size_t i = 0; i < attributes.size(); ++i) {
-    arguments += fmt::format(", {}={}", op.attributes[i].name, attributes[i].to_string());
+    arguments += formatted(", {}={}", op.attributes[i].name, attributes[i].to_string());
   }
-  *explanation += fmt::format("{}({})\n", op.name, arguments);
+  *explanation += formatted("{}({})\n", op.name, arguments);
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include "restride/ops/operator.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "ops/signature.hpp"

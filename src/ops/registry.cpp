@@ -1,6 +1,5 @@
 #include "restride/ops/registry.hpp"
 
-#include <fmt/format.h>
 #include <pthread.h>
 
 #include <map>

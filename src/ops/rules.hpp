@@ -53,7 +53,7 @@ inline Shape common_shape(const Signature& call, std::optional<size_t> free = st
     }
     if (!alike) {
       fail(ErrorCode::kValue, "xs[{}] has shape {}, but must have shape {}{}", i, to_string(shape),
-           to_string(common), free ? fmt::format(", apart from axis {}", *free) : "");
+           to_string(common), free ? formatted(", apart from axis {}", *free) : "");
     }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const bool says_more =

@@ -1,7 +1,5 @@
 #include "ops/signature.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "core/overlap.hpp"
@@ -17,7 +15,7 @@ bool is_readable_integer(DType type) {
 }  // namespace
 
 std::string AttributeSpec::allowed() const {
-  if (kind == Kind::kWord) return fmt::format("one of {:?}", fmt::join(choices, ", "));
+  if (kind == Kind::kWord) return formatted("one of {:?}", fmt::join(choices, ", "));
   if (kind == Kind::kElement) return "one element of the type of x";
   if (kind == Kind::kPairs) return "an integer, a pair, or a pair for each axis";
   return kind == Kind::kInt ? "an integer" : "an integer or a list of integers";
@@ -79,7 +77,7 @@ void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many)
          types.size());
   }
   for (size_t i = 0; i < out.size(); ++i) {
-    const auto name = [&] { return many ? fmt::format("out[{}]", i) : "out"; };
+    const auto name = [&] { return many ? formatted("out[{}]", i) : "out"; };
     const TensorType& wanted = types[i];
     if (out[i].dtype() != wanted.dtype) {
       fail(ErrorCode::kType, "{} has type {}, but the result has type {}", name(),

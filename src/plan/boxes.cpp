@@ -1,11 +1,10 @@
 #include "plan/boxes.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <atomic>
 #include <memory>
 
+#include "core/format.hpp"
 #include "core/parallel.hpp"
 
 namespace restride {
@@ -18,9 +17,9 @@ bool for_each_box(const Move& move, const Ints& extents, int64_t cost, const Con
   }
   const int threads = static_cast<int>(std::min<int64_t>(context.threads_for(cost), boxes));
   if (context.explanation != nullptr) {
-    context.explain(fmt::format("{} box{} of {}, {} thread{}; in each:", boxes,
-                                boxes == 1 ? "" : "es", to_string(extents), threads,
-                                threads == 1 ? "" : "s"));
+    context.explain(formatted("{} box{} of {}, {} thread{}; in each:", boxes,
+                              boxes == 1 ? "" : "es", to_string(extents), threads,
+                              threads == 1 ? "" : "s"));
     boxes = 1;
   }
   const Context inner = context.within_tile();

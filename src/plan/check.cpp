@@ -1,7 +1,5 @@
 #include "plan/check.hpp"
 
-#include <fmt/format.h>
-
 #include <cstdlib>
 
 #include "core/fail.hpp"
@@ -31,9 +29,9 @@ int64_t distinct_extent(const Check& check, size_t axis) {
 [[noreturn]] void report(const Check& check, const Ints& position, int64_t value) {
   const bool is_signed = check.values->dtype().kind == DType::Kind::kInt;
   const std::string cause =
-      fmt::format("{}{} is {}", check.name,
-                  position.empty() ? "" : fmt::format("[{}]", fmt::join(position, ", ")),
-                  is_signed ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value)));
+      formatted("{}{} is {}", check.name,
+                position.empty() ? "" : formatted("[{}]", fmt::join(position, ", ")),
+                is_signed ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value)));
   if (check.kind == Check::Kind::kLengths) {
     if (is_signed && value < 0) fail(ErrorCode::kValue, "{}, but must be 0 or more", cause);
     fail(ErrorCode::kValue, "{}, but axis {} of x has {} steps", cause, check.axis, check.extent);

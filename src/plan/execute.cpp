@@ -1,7 +1,6 @@
 #include "plan/execute.hpp"
 
-#include <fmt/core.h>
-
+#include "core/format.hpp"
 #include "core/overlap.hpp"
 #include "plan/by_rows.hpp"
 #include "plan/check.hpp"
@@ -23,8 +22,7 @@ void check_first(const Work& work, bool may_defer, const Context& context) {
   for (const Check& check : work.checks) {
     const bool deferred = may_defer && check.repeated_by_moves;
     if (context.explanation != nullptr) {
-      context.explain(
-          fmt::format("check: {}, {}", check.name, deferred ? "while moving" : "first"));
+      context.explain(formatted("check: {}, {}", check.name, deferred ? "while moving" : "first"));
     } else if (!deferred) {
       run_check(check, context);
     }
@@ -90,8 +88,8 @@ void execute_into(std::span<const Tensor> out, std::span<const Tensor* const> in
     if (!overwrites_values && try_in_place(work, explanation)) return;
   }
   if (explanation != nullptr) {
-    *explanation += fmt::format("  through a temporary: out {}\n",
-                                overwrites ? "overlaps an input" : "is not contiguous");
+    *explanation += formatted("  through a temporary: out {}\n",
+                              overwrites ? "overlaps an input" : "is not contiguous");
   }
   Work copies;
   for (const Tensor& each : out) copies.temporaries.emplace_back(each.type());

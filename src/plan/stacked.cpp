@@ -1,9 +1,8 @@
 #include "plan/stacked.hpp"
 
-#include <fmt/core.h>
-
 #include <bit>
 
+#include "core/format.hpp"
 #include "plan/boxes.hpp"
 #include "plan/plan.hpp"
 #include "plan/run_move.hpp"
@@ -45,7 +44,7 @@ bool try_interleaving(std::span<const Move> moves, const Context& context) {
     sources.push_back(distance(move.src, each.src));
   }
   if (context.explanation != nullptr)
-    context.explain(fmt::format("{} sources, each: {}", moves.size(), to_string(move)));
+    context.explain(formatted("{} sources, each: {}", moves.size(), to_string(move)));
   const Plan plan(move, sources, context);
   context.explanation != nullptr ? context.explain(plan.to_string())
                                  : static_cast<void>(plan.run());
@@ -71,7 +70,7 @@ void run_stacked(std::span<const Move> moves, const Context& context) {
   const auto count = std::ssize(moves);
   const int64_t width = moves[0].width;
   if (context.explanation != nullptr)
-    context.explain(fmt::format("{} sources through scratch", count));
+    context.explain(formatted("{} sources through scratch", count));
   const Move& whole = moves[0];
   const int64_t bytes = count * 4 * kKiB;
   const Ints extents = fit_box(whole, width * count, bytes);

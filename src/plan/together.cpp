@@ -4,10 +4,9 @@
 
 #include "plan/together.hpp"
 
-#include <fmt/core.h>
-
 #include <deque>
 
+#include "core/format.hpp"
 #include "core/parallel.hpp"
 #include "plan/normalise.hpp"
 #include "plan/parts.hpp"
@@ -75,8 +74,8 @@ class Batch {
     }
     const int threads = context_.threads_for(cost);
     if (context_.explanation != nullptr) {
-      return context_.explain(fmt::format("these {} moves in step, {} thread{}", moves.size(),
-                                          threads, threads == 1 ? "" : "s"));
+      return context_.explain(formatted("these {} moves in step, {} thread{}", moves.size(),
+                                        threads, threads == 1 ? "" : "s"));
     }
     parallel_for(tasks, threads, [&](int64_t task) {
       for (const Plan& plan : plans) plan.run_share(task, tasks);

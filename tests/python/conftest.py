@@ -37,3 +37,10 @@ def run_python(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def fold(tmp_path):
+    from models import Folder
+
+    return Folder(tmp_path)

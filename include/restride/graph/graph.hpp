@@ -18,6 +18,8 @@ class Value {
  public:
   const ValueType& type() const { return info().type; }
   const std::string& name() const { return info().name; }
+  /// Of an input: whether a session may run without a feed for it.
+  bool has_default() const { return info().default_value != nullptr; }
   ValueId id() const { return id_; }
   class Graph graph() const;
 
@@ -45,12 +47,33 @@ struct Argument {
   std::optional<Value> source;
 };
 
+struct SaveOptions {
+  /// Whether large tensors go to a data file beside the model. By default they do if some came from
+  /// one, or if the model would pass the 2 GB that one file can hold.
+  std::optional<bool> external_data{};
+  /// Told the bytes written so far, and their total. It may throw, which leaves the old files.
+  std::function<void(int64_t, int64_t)> progress{};
+  /// Given the complete model under a temporary name, before it takes its place. It may throw too.
+  std::function<void(const std::filesystem::path&)> verify{};
+};
+
+struct Saved {
+  int64_t bytes = 0;                  ///< Of both files.
+  std::filesystem::path data_file{};  ///< Empty if there is none.
+};
+
 /// A handle: copies refer to the same graph. One thread at a time may build it. A mistake is an
 /// error when its node is added, which names the node and leaves the graph as it was.
 class Graph {
  public:
   Graph() : Graph(GraphData{}) {}
   explicit Graph(GraphData data) : data_(std::make_shared<GraphData>(std::move(data))) {}
+
+  /// Opens an ONNX model. Its files are mapped, and must not be changed in place while the graph or
+  /// anything made from it lives.
+  static Graph load(const std::filesystem::path& path);
+  /// Writes standard ONNX. Whenever it stops, `path` holds the old model or the new one, whole.
+  Saved save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
 
   /// An extent is a number, `extent("name")` or `kUnknown`. Without a shape the rank is unknown.
   Value input(std::string name, DType dtype, std::optional<Shape> shape);
@@ -80,6 +103,10 @@ class Graph {
   Body body(const std::vector<ValueType>& parameters,
             const std::function<std::vector<Value>(const std::vector<Value>&)>& build);
 
+  std::vector<Value> inputs() const { return values_of(data_->main.inputs); }
+  /// In the order of `data().output_names`.
+  std::vector<Value> outputs() const { return values_of(data_->main.outputs); }
+
   std::string to_text() const;
   std::string to_dot() const;
   /// Writes Graphviz if the path ends in .dot or .gv, and otherwise text.
@@ -95,6 +122,7 @@ class Graph {
   explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
 
   Value add_value(std::string name, ValueType type);
+  std::vector<Value> values_of(const std::vector<ValueId>& ids) const;
   ValueId id_of(const Value& value) const;
   void check_bodies(const Node& node) const;
   Values add_node(Node node, std::span<const ValueType> results);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "restride/graph/constant.hpp"
 #include "restride/ops/operator.hpp"
 
 // What a graph is made of, for passes to read and rewrite.
@@ -14,6 +15,9 @@ namespace restride {
 
 /// A place in `GraphData::values`. Subgraphs share that table, so they capture by plain use.
 using ValueId = size_t;
+
+/// Of a value that is no tensor, or of which a loaded model tells nothing.
+inline constexpr DType kUnknownDType = DType::opaque(0, "?");
 
 struct ValueType {
   DType dtype;
@@ -24,13 +28,18 @@ struct ValueType {
 std::string to_string(const ValueType& type);
 
 struct ValueInfo {
+  /// It holds the place of an optional input or output that a loaded node leaves out.
+  bool is_absent() const { return name.empty(); }
+
   std::string name;
   ValueType type;
-  std::shared_ptr<const Tensor> constant{};
+  std::shared_ptr<const Constant> constant{};
+  std::shared_ptr<const Constant> default_value{};  ///< Of an input that needs no feed.
   bool in_scope = true;  ///< False once the subgraph that defines it is complete.
 };
 
 struct Node;
+class Dialect;
 
 /// Nodes in an order in which they can run.
 struct Body {
@@ -38,6 +47,9 @@ struct Body {
   std::vector<Node> nodes;
   std::vector<ValueId> outputs;
   std::weak_ptr<const void> builder;  ///< The graph in which `Graph::body` made it.
+  /// Those that a file declared here. Any other constant belongs to the main graph.
+  std::vector<ValueId> constants;
+  std::shared_ptr<const void> origin;  ///< As a node's.
 };
 
 struct NodeAttribute {
@@ -48,7 +60,7 @@ struct NodeAttribute {
 struct Node {
   std::string name;
   std::string kind;
-  const Operator* op = nullptr;  ///< Null for a kind that the library does not know.
+  const Operator* op = nullptr;  ///< Null for a loaded node, or one of an unknown kind.
   SmallVector<ValueId, 2> inputs;
   SmallVector<ValueId, 1> outputs;
   std::vector<NodeAttribute> attributes;
@@ -61,6 +73,8 @@ struct GraphData {
   std::deque<ValueInfo> values{};
   Body main{};
   std::vector<std::string> output_names{};
+  /// Of a loaded model: what its nodes mean.
+  std::shared_ptr<const Dialect> dialect{};
   /// Subgraphs that are being built, innermost last.
   std::vector<Body> open_bodies{};
   /// The graph is a record of direct calls, whose errors name no node.

@@ -20,7 +20,7 @@ class Session {
   /// How many plans are kept. The one used longest ago gives way.
   static constexpr size_t kMostPlans = 64;
 
-  /// Later changes to `graph` do not reach the session. Refuses nodes of unknown kinds. Without
+  /// Later changes to `graph` do not reach the session. Refuses nodes that it cannot run. Without
   /// `fuse`, each node is a pass over memory.
   explicit Session(const Graph& graph, bool fuse = true);
   Session(Session&& other) noexcept;
@@ -29,7 +29,7 @@ class Session {
   /// The graph after the passes.
   const Graph& graph() const { return graph_; }
 
-  /// New tensors, by the outputs' names.
+  /// New tensors, by the outputs' names. An input that has a default needs no feed.
   NamedTensors run(const NamedTensors& feeds) const;
 
   /// What `run` would do, and where and why it makes a temporary.
@@ -39,7 +39,7 @@ class Session {
 
   /// For bindings: checks feeds that come in the order of the graph's inputs, and plans for them.
   std::shared_ptr<const Program> plan(std::span<const Tensor> feeds) const;
-  /// Throws unless `names` are exactly those of the graph's inputs.
+  /// Throws where a name is no input's, or an input without a default is not named.
   void check_names(const std::vector<std::string_view>& names) const;
 
  private:
@@ -50,6 +50,8 @@ class Session {
   Graph graph_;
   bool fuse_;
   std::vector<ValueId> argument_values_;  ///< Not constant, and hold attributes. In running order.
+  std::vector<size_t>
+      steering_inputs_;  ///< Of a loaded model: the feeds whose contents shape a plan.
   std::unique_ptr<Plans> plans_;
 };
 

@@ -19,7 +19,7 @@ InstructionSet find_supported(std::string_view setting, std::string_view name) {
   std::string names;
   for (const InstructionSet set : supported_instruction_sets()) {
     if (to_string(set) == name) return set;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", to_string(set));
+    names += formatted("{}{}", names.empty() ? "" : ", ", to_string(set));
   }
   fail(ErrorCode::kValue, "{} is {:?}, but this processor runs {}", setting, name, names);
 }

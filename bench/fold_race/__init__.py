@@ -1,0 +1,1 @@
+"""Races `restride fold` against other ONNX simplifiers, as whole commands."""

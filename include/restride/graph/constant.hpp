@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "restride/core/tensor.hpp"
+
+namespace restride {
+
+/// A tensor that never changes. It is held in memory, or read or computed whenever it is needed, so
+/// that a model can be folded and saved with one weight in memory at a time.
+class Constant {
+ public:
+  struct Recipe {
+    TensorType type;
+    int64_t bytes;                 ///< In a file.
+    std::function<Tensor()> make;  ///< Empty where no tensor can hold the type: strings, int4.
+    int cost = 0;                  ///< How many nodes `make` evaluates.
+    /// The form in which a loader found it.
+    std::shared_ptr<const void> origin{};
+  };
+
+  explicit Constant(Tensor tensor);
+  explicit Constant(Recipe recipe) : recipe_(std::move(recipe)) {}
+
+  const TensorType& type() const { return recipe_.type; }
+  int64_t bytes() const { return recipe_.bytes; }
+  int cost() const { return recipe_.cost; }
+  bool readable() const { return type().dtype.width > 0 || !origin(); }
+  const void* origin() const { return recipe_.origin.get(); }
+
+  /// The contents, whose memory is given up with the result.
+  Tensor read() const;
+  /// The contents, which are held from now on.
+  const Tensor& held() const;
+
+ private:
+  Tensor make() const;
+
+  mutable Recipe recipe_;
+  mutable std::optional<Tensor> held_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace restride

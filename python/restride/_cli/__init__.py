@@ -1,0 +1,1 @@
+"""One module for each command. They import NumPy only where they need arrays."""

@@ -1,0 +1,76 @@
+"""Folding an ONNX file into another."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from restride import _native
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from os import PathLike
+    from pathlib import Path
+
+    from numpy.typing import ArrayLike
+
+
+class ModelSummary(NamedTuple):
+    kinds: dict[str, int]
+    """The number of nodes of each kind, those of subgraphs included."""
+    bytes: int
+    """With its external data."""
+
+    @property
+    def nodes(self) -> int:
+        return sum(self.kinds.values())
+
+
+class LeftNode(NamedTuple):
+    name: str
+    kind: str
+    reason: str
+
+
+class FoldReport(NamedTuple):
+    before: ModelSummary
+    after: ModelSummary
+    left: list[LeftNode]
+    data_file: Path | None
+    """The file of external data that was written."""
+    checked: list[str]
+    """The outputs that `check` found to be the same."""
+
+
+def fold(
+    source: str | PathLike[str],
+    target: str | PathLike[str],
+    *,
+    input_shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    freeze_initializers: bool = False,
+    external_data: bool | None = None,
+    check: bool | Mapping[str, ArrayLike] = False,
+    progress: Callable[[int, int], object] | None = None,
+) -> FoldReport:
+    """Fold the ONNX model in `source`, and write it to `target`, which may be the same path.
+
+    `input_shapes` narrows the shapes of inputs, and `freeze_initializers` makes constants of the
+    inputs that have a default. `external_data` says whether weights go to a file beside the model:
+    by default they do if they came from one, or pass 2 GB. `progress` is told the bytes written
+    and their total.
+
+    `check` runs both models in ONNX Runtime, on random inputs or on those given, before `target`
+    is replaced. If any bit differs it raises `ValueError`, and nothing is written.
+    """
+    checked: list[str] = []
+    verify = None
+    if check is not False:
+        from restride._check import compare_models
+
+        def verify(candidate: Path) -> None:
+            checked.extend(compare_models(source, candidate, {} if check is True else check))
+
+    before, after, left, data_file = _native.fold_file(
+        source, target, input_shapes, freeze_initializers, external_data, progress, verify
+    )
+    nodes = list(map(LeftNode._make, left))
+    return FoldReport(ModelSummary(*before), ModelSummary(*after), nodes, data_file, checked)

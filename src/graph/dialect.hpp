@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "restride/graph/graph.hpp"
+
+// What passes and sessions need to know of the nodes that a loader made.
+namespace restride {
+
+/// How a node's results are computed from constants.
+struct Evaluator {
+  enum class When : uint8_t {
+    kLater,  ///< Whenever they are read.
+    kTried,  ///< The same, but some values are errors, so once beforehand too.
+    kNow,
+  };
+
+  SmallVector<ValueId, 2> inputs;
+  std::function<Tensors(std::span<const Tensor> inputs)> run;
+  When when = When::kNow;
+};
+
+struct Simplified {
+  /// If given, the node is not needed: these values stand for its outputs.
+  SmallVector<ValueId, 1> replacements{};
+  /// If given, why the node must stay as it is.
+  std::string obstacle{};
+};
+
+/// Sees the nodes of one round of folding, in running order, and may change the graph's values.
+class FoldRules {
+ public:
+  virtual ~FoldRules() = default;
+
+  virtual void enter(const Body& /*body*/) {}
+  virtual void leave() {}
+
+  /// The subgraph to put in the node's place, if it is certain to run just that.
+  virtual Body* chosen_body(Node& /*node*/) { return nullptr; }
+
+  /// Infers the node's results, and may rewrite it. Throws where it is malformed.
+  virtual Simplified simplify(Node& node) = 0;
+
+  /// For a node without an obstacle, on constants, whose results have known shapes. It throws, at
+  /// once or when it runs, where the node must be left.
+  virtual Evaluator evaluator(const Node& node) = 0;
+
+  /// The first constant with the same contents.
+  virtual ValueId first_like(ValueId constant) { return constant; }
+};
+
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+
+  /// The node's attributes, as a dump shows them.
+  virtual std::vector<std::string> settings(const Node& node) const = 0;
+
+  /// Rewrites the nodes that the library's own functions added as nodes of the dialect.
+  virtual void adopt_nodes(GraphData& graph) const = 0;
+  /// Adds what the dialect needs to give each output its name.
+  virtual void name_outputs(GraphData& graph) const = 0;
+
+  /// Why no node may be changed or dropped, if so.
+  virtual const char* obstacle_to_passes() const = 0;
+
+  virtual void infer_types(GraphData& graph) const = 0;
+  virtual std::unique_ptr<FoldRules> fold_rules(GraphData& graph) const = 0;
+
+  /// The positions of the inputs whose contents `lower` reads. Throws where it would fail for any
+  /// feeds, naming a node that cannot be run.
+  virtual std::vector<size_t> steering_inputs(const GraphData& graph) const = 0;
+  /// The same graph in the library's operators, for feeds like these.
+  virtual Graph lower(const GraphData& graph, std::span<const Tensor> feeds) const = 0;
+};
+
+}  // namespace restride

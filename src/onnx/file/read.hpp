@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "onnx/file/origins.hpp"
+
+namespace restride::onnx {
+
+inline constexpr int kDeepestNesting = 64;  ///< Of subgraphs.
+inline constexpr int64_t kMostValues = int64_t{1} << 22;
+
+/// Maps the model and its external data, and checks that all of its tensors are there.
+ModelFile open_model(const std::filesystem::path& path);
+
+/// The model's graph, with its nodes in an order in which they can run.
+GraphData read_graph(const ModelFile& model);
+
+}  // namespace restride::onnx

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "graph/dialect.hpp"
+#include "onnx/file/origins.hpp"
+
+namespace restride::onnx {
+
+std::unique_ptr<FoldRules> make_fold_rules(GraphData& graph, const ModelFile& model);
+
+/// Why the library knows nothing of the node.
+std::string why_unknown(const Node& node, const ModelFile& model);
+
+}  // namespace restride::onnx

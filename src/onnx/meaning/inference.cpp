@@ -1,0 +1,197 @@
+#include "onnx/meaning/inference.hpp"
+
+#include <algorithm>
+
+#include "compute/compute.hpp"
+#include "compute/numbers.hpp"
+#include "ops/signature.hpp"
+
+namespace restride::onnx {
+namespace {
+
+/// A view, valid while `integers` lives.
+Tensor as_tensor(const Ints& integers, const Shape& shape) {
+  return {integers.data(), {kInt64, shape}};
+}
+
+}  // namespace
+
+bool can_have_contents(const ValueType& type) {
+  const auto is_short = [](int64_t extent) {
+    return is_known(extent) && extent <= kLongestContents;
+  };
+  if (type.dtype != kInt64 && type.dtype != kInt32 && type.dtype != kBool) return false;
+  return type.shape && type.shape->size() <= 4 && std::ranges::all_of(*type.shape, is_short) &&
+         element_count(*type.shape) <= kLongestContents;
+}
+
+Inference::Inference(GraphData& graph, const ModelFile& model, Reading reading)
+    : graph_(graph), model_(model), reading_(reading) {
+  std::vector<ValueType> types;
+  for (const ValueId id : graph.main.inputs) {
+    declared_inputs_.push_back(types.emplace_back(graph.values[id].type));
+    if (!types.back().shape) continue;
+    for (int64_t& extent : *types.back().shape) {
+      if (!is_known(extent) && (name_of(extent).empty() || !symbols_.reserve(extent)))
+        extent = kUnknown;
+    }
+  }
+  for (size_t i = 0; i < types.size(); ++i) set_type(graph.main.inputs[i], std::move(types[i]));
+}
+
+Inference::~Inference() {
+  for (size_t i = 0; i < declared_inputs_.size(); ++i)
+    graph_.values[graph_.main.inputs[i]].type = std::move(declared_inputs_[i]);
+}
+
+Shape Inference::with_names(Shape shape) {
+  for (int64_t& extent : shape) {
+    if (symbolic::to_extent(extent) == kUnknown) extent = symbols_.fresh();
+  }
+  return shape;
+}
+
+void Inference::set_type(ValueId id, ValueType type) {
+  if (type.shape) check_type({type.dtype, *(type.shape = with_names(*type.shape))});
+  graph_.values[id].type = std::move(type);
+}
+
+void Inference::keep_only_rank(ValueId id) {
+  ValueType type = graph_.values[id].type;
+  // Exporters also write a shape without axes for one that they do not know.
+  if (type.shape && type.shape->empty()) type.shape.reset();
+  if (type.shape) std::ranges::fill(*type.shape, kUnknown);
+  set_type(id, std::move(type));
+}
+
+void Inference::enter(const Body& body) {
+  if (&body != &graph_.main) {
+    for (const ValueId id : body.inputs) keep_only_rank(id);
+  }
+  if (const BodyOrigin* origin = BodyOrigin::of(body)) {
+    for (const ValueId id : origin->carried_values) keep_only_rank(id);
+  }
+}
+
+void Inference::forget(const Node& node) {
+  for (const ValueId id : node.outputs) graph_.values[id].type.shape.reset();
+}
+
+void Inference::infer(const Node& node) {
+  const Meaning* meaning = meaning_of(node);
+  if (meaning == nullptr) {
+    for (const ValueId id : node.outputs) keep_only_rank(id);
+    return;
+  }
+  Site site(*this, node);
+  in_name_of(node.kind, [&] {
+    const size_t needed = meaning->operands == Meaning::kAll
+                              ? std::max(node.inputs.size(), meaning->least_inputs)
+                              : meaning->least_inputs;
+    for (size_t i = 0; i < needed; ++i) {
+      if (!site.has(i)) fail(ErrorCode::kValue, "its input {} is missing", i);
+    }
+    if (node.outputs.empty()) fail(ErrorCode::kValue, "it has no output");
+    const bool gives_one = meaning->compute != nullptr || meaning->is_inferred ||
+                           (meaning->lower != nullptr && node.kind != "Split");
+    if (gives_one && node.outputs.size() != 1)
+      fail(ErrorCode::kValue, "it has {} outputs, but gives 1", node.outputs.size());
+    site.results.resize(node.outputs.size(), {kUnknownDType, std::nullopt});
+    if (site.has(0)) site.results[0].dtype = site.dtype(0);
+    meaning->infer(site);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      ValueType& type = site.results[i];
+      if (type.dtype == kUnknownDType) type.dtype = graph_.values[node.outputs[i]].type.dtype;
+      set_type(node.outputs[i], std::move(type));
+    }
+  });
+  ValueInfo& first = graph_.values[node.outputs[0]];
+  if (site.result_constant) first.constant = std::move(site.result_constant);
+  if (!can_have_contents(first.type)) return;
+  if (site.contents && std::ssize(*site.contents) == element_count(*first.type.shape)) {
+    for (int64_t& element : *site.contents) {
+      if (symbolic::is_number(element) && !compute::fits(first.type.dtype, element))
+        element = symbolic::kAnyInteger;
+    }
+    contents_[node.outputs[0]] = std::move(*site.contents);
+  } else if (meaning->lower != nullptr) {
+    move_contents(site, *meaning);
+  }
+}
+
+/// Symbols are int64, so the operators move them as they would numbers.
+void Inference::move_contents(Site& site, const Meaning& meaning) {
+  const Node& node = site.node();
+  const auto has_contents = [&](ValueId id) { return can_have_contents(graph_.values[id].type); };
+  if (!std::ranges::all_of(node.outputs, has_contents)) return;
+  std::vector<Ints> elements;
+  elements.reserve(node.inputs.size());
+  std::vector<Tensor> operands;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!site.has(i)) continue;
+    if (!has_contents(node.inputs[i])) return;
+    elements.push_back(site.contents_of(i).value());
+    const bool is_data = meaning.operands == Meaning::kAll || (i == 0 && meaning.operands > 0);
+    if (!is_data && !all_numbers(elements.back())) return;
+    if (i < meaning.operands) operands.push_back(as_tensor(elements.back(), *site.shape(i)));
+  }
+  if (operands.empty()) return;
+  try {
+    const Tensors results = meaning.lower(site).run(operands);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const auto moved = results[i].elements<const int64_t>();
+      contents_[node.outputs[i]] = Ints(moved.begin(), moved.end());
+    }
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kMemory)
+      throw;  // A bad index is an error only if the node runs.
+  }
+}
+
+const Ints* Inference::contents(ValueId id) {
+  if (const auto found = contents_.find(id); found != contents_.end()) return &found->second;
+  const ValueInfo& value = graph_.values[id];
+  if (!value.constant || !can_have_contents(value.type)) return nullptr;
+  const Tensor wide = compute::cast(value.constant->read(), kInt64);
+  Ints& elements = contents_[id];
+  for (const int64_t element : wide.elements<const int64_t>())
+    elements.push_back(symbolic::from_number(element));
+  return &elements;
+}
+
+std::optional<Tensor> Inference::tensor_of_contents(ValueId id) {
+  const Ints* elements = contents(id);
+  if (elements == nullptr || !all_numbers(*elements)) return std::nullopt;
+  const ValueType& type = graph_.values[id].type;
+  return compute::cast(as_tensor(*elements, type.shape.value()), type.dtype);
+}
+
+Evaluator Inference::evaluator(const Node& node) {
+  const Meaning& meaning = *meaning_of(node);
+  const Site site(*this, node);
+  Evaluator evaluator;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!site.has(i)) continue;
+    if (site.dtype(i).width == 0)
+      fail(ErrorCode::kType, "there is no kernel for {}", site.dtype(i).name());
+    if (meaning.lower == nullptr || i < meaning.operands)
+      evaluator.inputs.push_back(node.inputs[i]);
+    else if (!site.value(i).constant)
+      fail(ErrorCode::kValue, "its input {:?} is not constant", site.value(i).name);
+  }
+  if (meaning.compute != nullptr) {
+    evaluator.run = [compute = meaning.compute(site)](auto inputs) {
+      return Tensors{compute(inputs)};
+    };
+    evaluator.when = Evaluator::When::kTried;
+  } else if (meaning.lower != nullptr) {
+    evaluator.run = [steps = meaning.lower(site)](auto inputs) { return steps.run(inputs); };
+    // A second operand holds indices or lengths.
+    evaluator.when = meaning.operands == 2 ? Evaluator::When::kTried : Evaluator::When::kLater;
+  } else {
+    fail(ErrorCode::kValue, "there is no kernel for this {:?}", node.kind);
+  }
+  return evaluator;
+}
+
+}  // namespace restride::onnx

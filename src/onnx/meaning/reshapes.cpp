@@ -1,0 +1,114 @@
+// The nodes that change a shape and keep the order of the elements.
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "onnx/meaning/elementwise.hpp"
+
+namespace restride::onnx {
+namespace {
+
+using namespace symbolic;
+
+int64_t product_of(const int64_t* first, const int64_t* last) {
+  if (std::count(first, last, 0) > 0) return 0;
+  int64_t product = 1;
+  for (; first != last; ++first) product = *first == 1 ? product : multiply(product, *first);
+  return product;
+}
+
+int64_t product_of(const Shape& shape) { return product_of(shape.begin(), shape.end()); }
+
+/// A symbol is taken for the extent itself: not for the 0 that copies one, or for -1.
+void infer_reshape(Site& site) {
+  const Shape* x = site.shape(0);
+  const auto wanted = site.integers(1);
+  if (!wanted) return;
+  const auto refuse = [&](const std::string& demand) {
+    std::vector<std::string> items;
+    for (const int64_t item : *wanted)
+      items.push_back(is_number(item) ? std::to_string(item) : extent_to_string(to_extent(item)));
+    fail(ErrorCode::kValue, "shape is [{}], but {}", fmt::join(items, ", "), demand);
+  };
+  Shape shape = *wanted;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (is_number(shape[axis]) && shape[axis] < -1) refuse("each extent must be -1 or more");
+    if (shape[axis] != 0 || site.attributes().integer("allowzero", 0) != 0) continue;
+    if (x != nullptr && axis >= x->size()) refuse(formatted("there is no axis {} to copy", axis));
+    shape[axis] = x != nullptr ? (*x)[axis] : kAnyInteger;
+  }
+  if (std::ranges::count(shape, -1) > 1) refuse("only one extent may be -1");
+  int64_t* open = std::ranges::find(shape, -1);
+  const bool has_open = open != shape.end();
+  if (has_open) *open = 1;
+  const int64_t size = x != nullptr ? product_of(*x) : kAnyInteger;
+  const int64_t given = product_of(shape);
+  if (has_open && given == 0 && size == 0) {
+    // The specification is silent, and runtimes refuse it or guess.
+    if (!site.for_all_runtimes()) refuse("-1 cannot be worked out beside an extent of 0");
+  } else if (is_number(size) &&
+             (is_number(given) ? (has_open ? given == 0 || size % given != 0 : size != given)
+                               : all_numbers(shape))) {
+    refuse(formatted("must hold the {} elements of shape {}", size, to_string(*x)));
+  }
+  if (has_open) *open = site.symbols().divide(size, given);
+  site.results[0].shape = std::move(shape);
+}
+
+void infer_squeeze(Site& site) {
+  const Shape* x = site.shape(0);
+  if (x == nullptr) return;
+  const bool has_axes = site.has_list(1, "axes", 13);
+  const auto axes = has_axes ? site.list(1, "axes", 13) : Ints{};
+  if (!axes || !all_numbers(*axes) || (!has_axes && !all_numbers(*x))) return;
+  // ONNX Runtime takes an empty list for all axes.
+  if (has_axes && axes->empty() && site.for_all_runtimes()) return;
+  const auto dropped = marked_axes(*axes, x->size());
+  Shape shape;
+  for (size_t axis = 0; axis < x->size(); ++axis) {
+    const int64_t extent = (*x)[axis];
+    if (has_axes ? !dropped[axis] : extent != 1)
+      shape.push_back(extent);
+    else if (is_number(extent) && extent != 1)
+      fail(ErrorCode::kValue, "axis {} has {} entries, but must have 1", axis, extent);
+  }
+  site.results[0].shape = std::move(shape);
+}
+
+void infer_unsqueeze(Site& site) {
+  if (!site.has_list(1, "axes", 13)) fail(ErrorCode::kValue, "its axes are missing");
+  const Shape* x = site.shape(0);
+  const auto axes = site.list(1, "axes", 13);
+  if (x == nullptr || !axes) return;
+  Shape& shape = site.results[0].shape.emplace(x->size() + axes->size(), kAnyInteger);
+  if (!all_numbers(*axes)) return;
+  const auto added = marked_axes(*axes, shape.size());
+  if (std::ranges::count(added, true) != std::ssize(*axes))
+    fail(ErrorCode::kValue, "axes is [{}], which names an axis twice", fmt::join(*axes, ", "));
+  const int64_t* next = x->begin();
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = added[axis] ? 1 : *next++;
+}
+
+void infer_flatten(Site& site) {
+  const Shape* x = site.shape(0);
+  site.results[0].shape = Shape(2, kAnyInteger);
+  if (x == nullptr) return;
+  const int64_t given = site.attributes().integer("axis", 1);
+  const int64_t* cut =
+      x->begin() + (given == std::ssize(*x) ? x->size() : axis_of(given, x->size()));
+  site.results[0].shape = {product_of(x->begin(), cut), product_of(cut, x->end())};
+}
+
+Steps lower(const Site& site) { return Steps().then("reshape", {site.result_shape()}); }
+
+}  // namespace
+
+void add_reshapes(Meanings& meanings) {
+  meanings.add({"Reshape"}, {infer_reshape, 2, lower});
+  meanings.add({"Squeeze"}, {infer_squeeze, 1, lower});
+  meanings.add({"Unsqueeze"}, {infer_unsqueeze, 1, lower});
+  meanings.add({"Flatten"}, {infer_flatten, 1, lower});
+  meanings.add({"Identity"}, {infer_same_shape, 1, lower});
+}
+
+}  // namespace restride::onnx
