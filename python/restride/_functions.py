@@ -235,6 +235,7 @@ def gather_nd(
 def copy(x: X | Listed, *, out: Array | None = None) -> X:
     """Make a contiguous copy of any strided view.
 
+    >>> import numpy as np
     >>> copy(np.arange(5)[::-2]).tolist()
     [4, 2, 0]
     """

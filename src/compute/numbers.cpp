@@ -31,14 +31,13 @@ double from_half(uint16_t bits) {
   return bits >> 15 != 0 ? -size : size;
 }
 
-/// Not for NaN.
+/// Drops the bits that do not fit. Not for NaN.
 uint16_t to_half(float value) {
-  const auto bits = std::bit_cast<uint32_t>(std::abs(value));
+  const float size = std::abs(value);
   const uint32_t sign = std::signbit(value) ? 0x8000 : 0;
-  if (std::abs(value) >= 65520.0F) return sign | 0x7C00;
-  if (std::abs(value) < 0x1p-14F) return sign | std::lrint(std::abs(value) * 0x1p24F);
-  // A carry out of the fraction rightly raises the exponent.
-  return sign | (((bits + 0xFFF + ((bits >> 13) & 1)) >> 13) - ((127 - 15) << 10));
+  if (size > 65504.0F) return sign | 0x7C00;
+  if (size < 0x1p-14F) return sign | static_cast<uint32_t>(size * 0x1p24F);
+  return sign | ((std::bit_cast<uint32_t>(size) >> 13) - ((127 - 15) << 10));
 }
 
 }  // namespace
@@ -83,11 +82,11 @@ void store_float(DType type, double value, Byte* element) {
   if (type.width == 8) return store(value, element);
   const auto single = static_cast<float>(value);
   if (type.width == 4) return store(single, element);
-  if (single != value) refuse_inexact("rounding a double to 16 bits");
-  if (type.kind == DType::Kind::kFloat) return store(to_half(single), element);
-  const auto bits = std::bit_cast<uint32_t>(single);
-  if ((bits & 0xFFFF) != 0) refuse_inexact("rounding to bfloat16");
-  store(static_cast<uint16_t>(bits >> 16), element);
+  store(type == kFloat16 ? to_half(single)
+                         : static_cast<uint16_t>(std::bit_cast<uint32_t>(single) >> 16),
+        element);
+  // ONNX Runtime skips this rounding where the next node computes in float32 anyway.
+  if (load_float(type, element) != value) refuse_inexact("rounding to 16 bits");
 }
 
 Cursor::Cursor(const Tensor& tensor, const Shape& shape)

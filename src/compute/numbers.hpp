@@ -21,7 +21,7 @@ bool fits(DType type, Wide value);
 void store_whole(DType type, Wide value, Byte* element);
 
 double load_float(DType type, const Byte* element);
-/// Rounds to the nearest, and to even on a tie.
+/// Rounds to the nearest float32. Throws where a 16-bit float would have to be rounded.
 void store_float(DType type, double value, Byte* element);
 
 /// Walks a tensor that is broadcast to a shape, in row-major order.

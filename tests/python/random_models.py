@@ -21,6 +21,7 @@ class Builder:
         self.opset = int(self.pick([9, 10, 11, 13, 14, 17, 18, 19, 21]))
         self.nodes, self.weights, self.examples, self.data = [], [], {}, []
         self.dynamic = {}
+        self.disputed = False  # ONNX infers another shape for some node than ONNX Runtime makes.
         for name in ("a", "b"):
             rank = self.between(1, 4)
             self.dynamic[name] = [self.pick(["n", "m", None, 1, 2, 3, 4, 6]) for _ in range(rank)]
@@ -108,6 +109,11 @@ class Builder:
         if any(not 0 < result.size <= LARGEST or result.ndim > 6 for result in results):
             raise RejectedError
         self.nodes.append(node)
+        self.disputed |= kind.endswith("Pool") or (
+            kind == "Slice"
+            and len(inputs) == 5
+            and self.examples[inputs[4]] < 0 < self.examples[inputs[2]] - 2**30
+        )
         self.examples.update(zip(names, results, strict=True))
         return names if count else names[0]
 

@@ -217,7 +217,7 @@ def test_dump(g, tmp_path):
         " = reverse_sequence(x, lengths, seq_axis=0, batch_axis=1)",
         "output y = reverse_sequence_2",
     ]
-    with pytest.raises(ValueError, match="No such file"):
+    with pytest.raises(FileNotFoundError, match="No such file"):
         g.dump(tmp_path / "missing" / "g.dot")
 
 

@@ -84,7 +84,10 @@ def test_every_model_folds_to_the_right_shapes_and_values(fold):
                     assert all(isinstance(a, str) or a == b for a, b in pairs), case.name
                     shapes += 1
         if all(kind == "Identity" for _, kind in folded.nodes) and not folded.inputs:
-            assert_same(list(rs.Session(folded).run({}).values()), expected, case.name)
+            for result, array in zip(rs.Session(folded).run({}).values(), expected, strict=True):
+                assert result.dtype == array.dtype, case.name
+                # The expected zeros of a function's body have the signs of the function's own.
+                assert result.tobytes() == array.tobytes() or (result == array).all(), case.name
             values += 1
     assert shapes > 2000
     assert values > 350

@@ -4,6 +4,7 @@ import os
 
 import onnx
 from models import assert_same, open_session, run
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 from random_models import Builder
 
 import restride as rs
@@ -26,24 +27,30 @@ def runs(builder, model):
         yield feeds, expected
 
 
+def compare_folded(fold, model, cases, seed):
+    """With dynamic shapes, with fixed ones, and with constants for inputs."""
+    session = open_session(fold(model))
+    for feeds, expected in cases:
+        assert_same(session.run(None, feeds), expected, seed)
+    shapes = {name: array.shape for name, array in feeds.items()}
+    assert_same(run(fold(model, input_shapes=shapes), feeds), expected, seed)
+    weights = [onnx.numpy_helper.from_array(array, name) for name, array in feeds.items()]
+    model.graph.initializer.extend(weights)
+    assert_same(run(fold(model, freeze_initializers=True), {}), expected, seed)
+
+
 def test_folding_keeps_every_bit(fold):
     compared = 0
     for seed in range(FIRST, FIRST + 150 * SCALE):
         builder = Builder(seed)
         model = builder.model()
-        cases = list(runs(builder, model))
-        if not cases:
-            continue
-        session = open_session(fold(model))
-        for feeds, expected in cases:
-            assert_same(session.run(None, feeds), expected, seed)
-        compared += len(cases)
-
-        shapes = {name: array.shape for name, array in feeds.items()}
-        assert_same(run(fold(model, input_shapes=shapes), feeds), expected, seed)
-        weights = [onnx.numpy_helper.from_array(array, name) for name, array in feeds.items()]
-        model.graph.initializer.extend(weights)
-        assert_same(run(fold(model, freeze_initializers=True), {}), expected, seed)
+        if cases := list(runs(builder, model)):
+            try:
+                compare_folded(fold, model, cases, seed)
+                compared += len(cases)
+            except Fail:
+                # ONNX Runtime refuses a shape of its own making once it can infer another.
+                assert builder.disputed, seed
     assert compared > 300 * SCALE
 
 

@@ -26,14 +26,35 @@ Rewriter::Rewriter(Inference& inference, Sharing& sharing)
       uses_(graph_.values.size()) {
   for (const Node& node : graph_.main.nodes) for_each_use(node, [&](ValueId id) { ++uses_[id]; });
   for (const ValueId id : graph_.main.outputs) ++uses_[id];
+  moved_halves_.insert(graph_.main.inputs.begin(), graph_.main.inputs.end());
 }
 
 bool Rewriter::keeps_shape(const Node& node) const {
   return shape_of(node.inputs[0]) && shape_of(node.inputs[0]) == shape_of(node.outputs[0]);
 }
 
+/// ONNX Runtime's CPU kernels keep float16 results in float32 until two moves in a row round them.
+/// So one move more or less changes the model's results.
+bool Rewriter::moves_computed_halves(const Node& node) {
+  const bool moves = inference_.meaning_of(node)->lower != nullptr;
+  const auto is_computed = [&](ValueId id) {
+    return graph_.values[id].type.dtype == kFloat16 && !graph_.values[id].constant &&
+           !moved_halves_.contains(id);
+  };
+  const bool reads_computed = std::ranges::any_of(node.inputs, is_computed);
+  if (moves && !reads_computed && graph_.values[node.outputs[0]].type.dtype == kFloat16)
+    moved_halves_.insert(node.outputs.begin(), node.outputs.end());
+  return moves && reads_computed;
+}
+
 std::optional<ValueId> Rewriter::rewrite(Node& node) {
   follow_zeros(node);
+  if (moves_computed_halves(node)) {
+    if (node.kind == "Reshape" && shape_of(node.outputs[0]) &&
+        !graph_.values[node.inputs[1]].constant)
+      spell_as_constant_shape(node, node.inputs[0]);
+    return std::nullopt;
+  }
   if (node.inputs.empty() || node.outputs.size() != 1) return std::nullopt;
   if (is_one_of(node, {"Reshape", "Squeeze", "Unsqueeze", "Flatten"})) return merge_reshapes(node);
   if (node.kind == "Transpose") return merge_transposes(node);

@@ -29,6 +29,7 @@ class Rewriter {
   };
 
   const std::optional<Shape>& shape_of(ValueId id) const { return graph_.values[id].type.shape; }
+  bool moves_computed_halves(const Node& node);
   bool keeps_shape(const Node& node) const;
 
   std::optional<ValueId> merge_reshapes(Node& node);
@@ -53,6 +54,7 @@ class Rewriter {
   std::unordered_map<ValueId, From<std::vector<SliceBounds>>> sliced_;
   std::unordered_map<ValueId, std::pair<size_t, SmallVector<ValueId, 2>>> joined_;
   std::unordered_set<ValueId> zeros_;
+  std::unordered_set<ValueId> moved_halves_;  ///< Inputs, and what only moves have made of them.
 };
 
 }  // namespace restride::onnx
