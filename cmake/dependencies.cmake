@@ -18,5 +18,9 @@ restride_find_headers(RESTRIDE_HIGHWAY_INCLUDE_DIR hwy/highway.h restride_highwa
                       https://github.com/google/highway 1.4.0 .)
 restride_find_headers(RESTRIDE_FMT_INCLUDE_DIR fmt/format.h restride_fmt
                       https://github.com/fmtlib/fmt 9.1.0 include)
-restride_find_headers(RESTRIDE_PROTOZERO_INCLUDE_DIR protozero/varint.hpp restride_protozero
-                      https://github.com/mapbox/protozero v1.7.1 include)
+restride_find_headers(RESTRIDE_DLPACK_INCLUDE_DIR dlpack/dlpack.h restride_dlpack
+                      https://github.com/dmlc/dlpack v1.1 include)
+if(RESTRIDE_ONNX)
+  restride_find_headers(RESTRIDE_PROTOZERO_INCLUDE_DIR protozero/varint.hpp restride_protozero
+                        https://github.com/mapbox/protozero v1.7.1 include)
+endif()

@@ -7,3 +7,17 @@ install(EXPORT restride-targets NAMESPACE restride:: DESTINATION ${package_dir})
 write_basic_package_version_file(restride-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/restride-config.cmake ${PROJECT_BINARY_DIR}/restride-config-version.cmake
         DESTINATION ${package_dir})
+
+# restride.h includes DLPack's header, so one that was fetched goes with it.
+cmake_path(IS_PREFIX CMAKE_BINARY_DIR ${RESTRIDE_DLPACK_INCLUDE_DIR} dlpack_was_fetched)
+if(dlpack_was_fetched)
+  install(DIRECTORY ${RESTRIDE_DLPACK_INCLUDE_DIR}/dlpack TYPE INCLUDE)
+endif()
+
+file(RELATIVE_PATH prefix_from_pkgconfig /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+if(NOT BUILD_SHARED_LIBS)
+  list(TRANSFORM runtime_libraries PREPEND -l)
+  string(JOIN " " runtime_flags ${runtime_libraries} -pthread)
+endif()
+configure_file(cmake/restride.pc.in restride.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/restride.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -16,7 +16,7 @@ need_packages() {
 
 # Builds the Python package into .venv, with the named dependency groups of pyproject.toml.
 install_python_package() {
-  need_packages build-essential ccache cmake libfmt-dev libhwy-dev libprotozero-dev \
+  need_packages build-essential ccache cmake libdlpack-dev libfmt-dev libhwy-dev libprotozero-dev \
     ninja-build python3-dev python3-venv
   [[ -x .venv/bin/python ]] || python3 -m venv .venv
   .venv/bin/pip install -q 'pip>=25.1'

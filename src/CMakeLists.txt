@@ -8,14 +8,25 @@ endforeach()
 configure_file(ops/builtin.cpp.in builtin.cpp @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT RESTRIDE_ONNX)
+  list(FILTER sources EXCLUDE REGEX "/src/(compute|onnx)/")
+endif()
 add_library(restride ${sources} ${CMAKE_CURRENT_BINARY_DIR}/builtin.cpp)
 add_library(restride::restride ALIAS restride)
 target_compile_features(restride PUBLIC cxx_std_20)
 target_include_directories(restride PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(restride SYSTEM PUBLIC $<BUILD_INTERFACE:${RESTRIDE_DLPACK_INCLUDE_DIR}>)
 target_include_directories(restride SYSTEM PRIVATE ${RESTRIDE_HIGHWAY_INCLUDE_DIR}
                                                    ${RESTRIDE_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(restride PRIVATE Threads::Threads $<BUILD_INTERFACE:restride_internal>)
+# A program in C does not bring these.
+set(runtime_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER runtime_libraries INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+set(runtime_libraries ${runtime_libraries} PARENT_SCOPE)
+if(NOT BUILD_SHARED_LIBS)
+  target_link_libraries(restride INTERFACE "$<$<LINK_LANGUAGE:C>:${runtime_libraries}>")
+endif()
 target_compile_options(restride PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 # Sleeping workers and fork handlers must outlive dlclose.
 target_link_options(restride PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)

@@ -7,8 +7,11 @@
 #include <cstring>
 #include <optional>
 
+#include "core/dlpack.hpp"
 #include "core/fail.hpp"
 #include "restride/core/memory.hpp"
+#include "restride/ops/functions.hpp"
+#include "tensors.hpp"
 
 namespace restride::python {
 namespace {
@@ -141,15 +144,29 @@ void need_numpy() {
 
 }  // namespace
 
+bool is_numpy_array(nb::handle object) {
+  need_numpy();
+  return PyArray_Check(object.ptr()) != 0;
+}
+
+bool is_foreign(nb::handle object) {
+  PyObject* raw = object.ptr();
+  if (is_numpy_array(object) || raw == Py_None || PyList_CheckExact(raw) || PyTuple_CheckExact(raw))
+    return false;
+  return is_tensor(object) || nb::hasattr(object.type(), "__dlpack__") ||
+         nb::hasattr(object.type(), "__dask_graph__");
+}
+
 nb::object as_input_array(nb::handle object, const InputSpec& spec) {
   need_numpy();
   if (PyArray_Check(object.ptr())) {
     refuse_masked(object, spec.name);
     return nb::borrow(object);
   }
-  if (!PyList_CheckExact(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
-    fail(ErrorCode::kType, "{} is a {}, but must be a NumPy array: numpy.from_dlpack makes one",
-         spec.name, nb::inst_name(object).c_str());
+  if (is_tensor(object)) return nb::borrow(object);
+  if (is_foreign(object)) {
+    fail(ErrorCode::kType, "{} is a {}, but must be a NumPy array here", spec.name,
+         nb::inst_name(object).c_str());
   }
   nb::object array = convert(object, nullptr, spec.name);
   const int number = PyArray_TYPE(array_of(array));
@@ -171,6 +188,7 @@ Objects out_arrays(nb::handle out, bool many) {
          nb::inst_name(out).c_str());
   }
   for (const nb::object& array : arrays) {
+    if (is_tensor(array)) continue;
     if (!PyArray_Check(array.ptr())) {
       fail(ErrorCode::kType, "out is a {}, but must be a NumPy array",
            nb::inst_name(array).c_str());
@@ -188,6 +206,7 @@ nb::object tuple_of(Objects& objects) {
 }
 
 Tensor view_of(nb::handle array, std::string_view name) {
+  if (!PyArray_Check(array.ptr())) return view_of_tensor(array, name);
   PyArrayObject* fields = array_of(array);
   return {PyArray_DATA(fields),
           dtype_of(PyArray_DESCR(fields), name),
@@ -233,6 +252,10 @@ nb::object numpy_dtype_for(DType type) {
 
 Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) {
   need_numpy();
+  if (is_tensor(dtype)) {
+    return shared_view_of(
+        is_tensor(object) ? nb::borrow(object) : dtype.attr("new_full")(nb::tuple(), object), name);
+  }
   const nb::object array = nb::module_::import_("numpy").attr("zeros")(nb::tuple(), dtype);
   try {
     array[nb::tuple()] = object;
@@ -265,6 +288,14 @@ void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const n
   }
 }
 
+nb::object array_from(const Tensor& tensor) {
+  const nb::object dtype = numpy_dtype_for(tensor.dtype());
+  Objects arrays;
+  add_new_arrays(arrays, {tensor.type()}, {&dtype, 1});
+  copy(tensor, view_of(arrays[0], "out"));
+  return std::move(arrays[0]);
+}
+
 Tensors views_of(const Objects& arrays) {
   Tensors views;
   views.reserve(arrays.size());
@@ -275,6 +306,8 @@ Tensors views_of(const Objects& arrays) {
 
 DType dtype_from(nb::handle description, std::string_view name) {
   need_numpy();
+  if (std::string_view(Py_TYPE(description.ptr())->tp_name) == "torch.dtype")
+    return dtype_named(nb::str(nb::str(description).attr("removeprefix")("torch.")).c_str());
   PyArray_Descr* descr = nullptr;
   if (PyArray_DescrConverter(description.ptr(), &descr) == 0) throw nb::python_error();
   const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(descr));

@@ -7,6 +7,7 @@
 #include "graphs.hpp"
 #include "ops/signature.hpp"
 #include "restride/ops/functions.hpp"
+#include "tensors.hpp"
 
 namespace restride::python {
 namespace {
@@ -36,12 +37,15 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
   SmallVector<Attribute, 4> attributes;
   SmallVector<Tensor, 2> inputs;
   Objects results;
+  const auto type_holder = [&] {
+    return is_tensor(arrays[0]) ? nb::handle(arrays[0]) : numpy_dtype_of(arrays[0]);
+  };
   in_name_of(op.name, [&] {
     for (size_t i = 0; i < arrays.size(); ++i)
       arrays[i] = as_input_array(arrays[i], op.input_spec(i));
     for (size_t i = 0; i < op.attributes.size(); ++i) {
       attributes.emplace_result(
-          [&] { return attribute_from(rest[i], op.attributes[i], numpy_dtype_of(arrays[0])); });
+          [&] { return attribute_from(rest[i], op.attributes[i], type_holder()); });
     }
     if (has_out) results = out_arrays(rest.back(), op.many_results);
     // Views come last: converting an argument can run Python code, which could resize an array.
@@ -52,8 +56,11 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
   const auto addresses = detail::addresses_of(inputs);
   const Call call(op, addresses, attributes);
   const Tensors outputs = in_name_of(op.name, [&] {
-    const nb::object dtype = nb::borrow(numpy_dtype_of(arrays[0]));
-    if (!has_out) add_new_arrays(results, call.result_types(), {&dtype, 1});
+    const nb::object like = nb::borrow(type_holder());
+    if (!has_out) {
+      is_tensor(like) ? add_new_tensors(results, call.result_types(), like)
+                      : add_new_arrays(results, call.result_types(), {&like, 1});
+    }
     return views_of(results);
   });
   int64_t bytes = 0;
@@ -65,21 +72,40 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
   return op.many_results ? tuple_of(results) : std::move(results[0]);
 }
 
-nb::object run(const Operator& op, std::span<PyObject* const> arguments, std::string* explanation) {
-  Objects inputs = in_name_of(op.name, [&] { return inputs_of(op, arguments); });
-  const auto rest = arguments.subspan(op.inputs.size());
-  if (std::ranges::none_of(inputs, is_value) && std::ranges::none_of(rest, is_value)) {
-    return run_on_arrays(op, inputs, rest, explanation);
+/// Whether a library's own module must take the call, and not only lend its memory.
+bool needs_framework(const Operator& op, const Objects& inputs, std::span<PyObject* const> rest) {
+  const nb::handle out = rest.back();
+  if (is_foreign(out)) return true;
+  if (op.many_results && (PyTuple_Check(out.ptr()) || PyList_Check(out.ptr()))) {
+    for (const nb::handle item : out) {
+      if (is_foreign(item)) return true;
+    }
   }
-  if (explanation != nullptr)
-    fail(ErrorCode::kType, "explain: needs arrays, but got values of a graph");
-  return add_node(op, inputs, rest);
+  if (std::ranges::none_of(inputs, is_foreign)) return false;
+  return std::ranges::any_of(rest, is_tensor) || !are_plain_tensors(inputs);
 }
 
+nb::object run(const Operator& op, std::span<PyObject* const> arguments, bool direct,
+               std::string* explanation) {
+  Objects inputs = in_name_of(op.name, [&] { return inputs_of(op, arguments); });
+  const auto rest = arguments.subspan(op.inputs.size());
+  if (std::ranges::any_of(inputs, is_value) || std::ranges::any_of(rest, is_value)) {
+    if (explanation != nullptr)
+      fail(ErrorCode::kType, "explain: needs arrays, but got values of a graph");
+    return add_node(op, inputs, rest);
+  }
+  if (direct || !needs_framework(op, inputs, rest))
+    return run_on_arrays(op, inputs, rest, explanation);
+  nb::list all;
+  for (PyObject* argument : arguments) all.append(nb::handle(argument));
+  return nb::module_::import_("restride._frameworks").attr("apply")(op.name.c_str(), *all);
+}
+
+template <bool kDirect>
 PyObject* call_bound(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
   try {
     const auto* op = static_cast<const Operator*>(PyCapsule_GetPointer(self, nullptr));
-    return run(*op, {arguments, static_cast<size_t>(count)}, nullptr).release().ptr();
+    return run(*op, {arguments, static_cast<size_t>(count)}, kDirect, nullptr).release().ptr();
   } catch (const Error& error) {
     raise(error);
   } catch (nb::python_error& error) {
@@ -94,10 +120,18 @@ PyObject* call_bound(PyObject* self, PyObject* const* arguments, Py_ssize_t coun
 
 }  // namespace
 
-nb::object bind(const Operator& op) {
-  static PyMethodDef method = {
-      "run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_bound)), METH_FASTCALL,
-      nullptr};
+nb::object readable(nb::handle object) {
+  if (!is_foreign(object)) return nb::borrow(object);
+  return nb::module_::import_("restride._frameworks.dlpack").attr("as_numpy")(object);
+}
+
+nb::object bind(const Operator& op, bool direct) {
+  const auto describe = [](auto* function) {
+    return PyMethodDef{"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+                       METH_FASTCALL, nullptr};
+  };
+  static PyMethodDef methods[] = {describe(call_bound<false>), describe(call_bound<true>)};
+  PyMethodDef& method = methods[direct ? 1 : 0];
   const nb::object self = nb::steal(PyCapsule_New(const_cast<Operator*>(&op), nullptr, nullptr));
   nb::object function = nb::steal(self ? PyCFunction_New(&method, self.ptr()) : nullptr);
   if (!function) throw nb::python_error();
@@ -106,7 +140,8 @@ nb::object bind(const Operator& op) {
 
 std::string explain(const Operator& op, const nb::tuple& arguments) {
   std::string explanation;
-  run(op, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}, &explanation);
+  run(op, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}, /*direct=*/true,
+      &explanation);
   return explanation;
 }
 

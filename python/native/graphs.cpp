@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "attributes.hpp"
+#include "calls.hpp"
 #include "ops/signature.hpp"
 
 namespace restride::python {
@@ -33,7 +34,7 @@ std::vector<ValueType> types_from(const TypePairs& pairs) {
 
 Value make_constant(Graph& graph, nb::handle object, const InputSpec& spec, std::string name,
                     bool copy) {
-  const nb::object array = as_input_array(object, spec);
+  const nb::object array = as_input_array(readable(object), spec);
   return copy ? graph.constant(view_of(array, spec.name), std::move(name))
               : graph.reference(shared_view_of(array, spec.name), std::move(name));
 }
@@ -49,6 +50,7 @@ void define_value(nb::module_& module) {
   value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   type.def("__getitem__", index_value, nb::arg("key").none())
       .def_prop_ro("name", [](const Value& value) { return text_of(value.name()); })
+      .def_prop_ro("_number", &Value::id)
       .def_prop_ro("has_default", &Value::has_default)
       .def_prop_ro("dtype", [](const Value& value) { return numpy_dtype_for(value.type().dtype); })
       .def_prop_ro("shape",
@@ -102,9 +104,11 @@ void define_building(nb::class_<Graph>& type) {
 /// `object` if it is a value, and otherwise a constant that the graph makes of it.
 Value as_value(Graph& graph, nb::handle object, const InputSpec& spec) {
   if (is_value(object)) return nb::cast<const Value&>(object);
+  if (is_foreign(object) && graph.data().is_trace)
+    return nb::cast<Value>(nb::module_::import_("restride._fuse").attr("watch_captured")(object));
   // A fused function may refill a buffer of indices between two calls, which run only later. Large
   // data is what it must not copy.
-  const nb::object array = as_input_array(object, spec);
+  const nb::object array = as_input_array(readable(object), spec);
   const bool copy = !graph.data().is_trace || spec.types == InputSpec::Types::kInteger ||
                     byte_size(view_of(array, spec.name).type()) <= kLargestCopiedArray;
   return make_constant(graph, array, spec, "", copy);
@@ -132,6 +136,8 @@ nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObjec
       const nb::handle given = rest[arguments.size()];
       if (is_value(given)) {
         arguments.emplace_back(nb::cast<const Value&>(given));
+      } else if (spec.kind == AttributeSpec::Kind::kElement && is_foreign(given)) {
+        arguments.emplace_back(as_value(graph, given, {spec.name}));
       } else {
         const bool is_element = spec.kind == AttributeSpec::Kind::kElement;
         arguments.emplace_back(attribute_from(

@@ -22,5 +22,6 @@ Value index_value(const Value& value, nb::handle key);
 void define_graphs(nb::module_& module);
 void define_models(nb::module_& module, nb::class_<Graph>& graph);
 void define_sessions(nb::module_& module);
+void define_traces(nb::module_& module);
 
 }  // namespace restride::python

@@ -12,6 +12,7 @@
 #include "graphs.hpp"
 #include "ops/signature.hpp"
 #include "restride/restride.hpp"
+#include "tensors.hpp"
 
 namespace restride::python {
 namespace {
@@ -72,7 +73,16 @@ void define_registry(nb::module_& module) {
     return names;
   });
   module.def("declaration", [](std::string_view name) { return declaration(find_operator(name)); });
-  module.def("bind", [](std::string_view name) { return bind(find_operator(name)); });
+  module.def(
+      "bind", [](std::string_view name, bool direct) { return bind(find_operator(name), direct); },
+      nb::arg("name"), nb::arg("direct") = false);
+  module.def(
+      "is_array",
+      [](nb::handle object) {
+        return is_numpy_array(object) || is_value(object) || is_foreign(object);
+      },
+      nb::arg("object").none());
+  module.def("is_foreign", is_foreign, nb::arg("object").none());
   module.def("explain", [](std::string_view name, const nb::tuple& arguments) {
     return explain(find_operator(name), arguments);
   });
@@ -133,4 +143,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   define_settings(module);
   define_graphs(module);
   define_sessions(module);
+  define_traces(module);
+  define_tensors(module);
 }

@@ -41,7 +41,7 @@ def _complete_feeds(graph: Graph, given: Mapping[str, ArrayLike]) -> dict[str, A
         if name in feeds or value.has_default:
             continue
         if value.shape is None or value.dtype is None:
-            raise ValueError(f"check: give a value for the input {name!r}, whose type is open")
+            raise ValueError(f"check: the input {name!r} cannot be made up, so give it")
         shape = []
         for axis, extent in enumerate(value.shape):
             usual = _OTHER_EXTENT if axis else _BATCH

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from sys import modules
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 from restride import _native
 from restride._native import Value
@@ -12,8 +13,13 @@ if TYPE_CHECKING:
     import numpy as np
 
     Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-    X = TypeVar("X", Array, Value)
-    """Arrays give arrays, and values give values."""
+
+    class Shaped(Protocol):
+        @property
+        def shape(self) -> Any: ...
+
+    X = TypeVar("X", bound=Shaped)
+    """An array of NumPy, PyTorch, JAX or Dask, or a value. The result is of the same kind."""
     Listed: TypeAlias = Sequence[Any] | np.generic | complex
     """What NumPy makes an array of."""
     Int: TypeAlias = int | Value
@@ -21,32 +27,24 @@ if TYPE_CHECKING:
     Extents: TypeAlias = int | str | Sequence[int | str] | Array | Value
     Bounds: TypeAlias = int | Sequence[int | None] | Array | Value | None
 
-_reverse_sequence = _native.bind("reverse_sequence")
-_reverse = _native.bind("reverse")
-_gather = _native.bind("gather")
-_unpack = _native.bind("unpack")
-_transpose = _native.bind("transpose")
-_reshape = _native.bind("reshape")
-_broadcast_to = _native.bind("broadcast_to")
-_tile = _native.bind("tile")
-_roll = _native.bind("roll")
-_concat = _native.bind("concat")
-_pack = _native.bind("pack")
-_split = _native.bind("split")
-_slice = _native.bind("slice")
-_pad = _native.bind("pad")
-_gather_elements = _native.bind("gather_elements")
-_gather_nd = _native.bind("gather_nd")
-_copy = _native.bind("copy")
+_NATIVE = {name: _native.bind(name) for name in _native.operator_names()}
+
+
+def _operator(name: str) -> Any:
+    if "torch._dynamo" in modules and modules["torch"].compiler.is_dynamo_compiling():
+        from restride._frameworks.pytorch import traced
+
+        return traced(name)
+    return _NATIVE[name]
 
 
 def reverse_sequence(
     x: X | Listed,
-    lengths: X | Array | Listed,
+    lengths: Shaped | Listed,
     seq_axis: Int,
     batch_axis: Int = 0,
     *,
-    out: Array | None = None,
+    out: Shaped | None = None,
 ) -> X:
     """For each batch entry `b`, reverse the first `lengths[b]` steps and copy the rest.
 
@@ -56,26 +54,26 @@ def reverse_sequence(
     >>> reverse_sequence([[1, 2, 3], [4, 5, 6]], [3, 2], seq_axis=1).tolist()
     [[3, 2, 1], [5, 4, 6]]
     """
-    return _reverse_sequence(x, lengths, seq_axis, batch_axis, out)
+    return _operator("reverse_sequence")(x, lengths, seq_axis, batch_axis, out)
 
 
-def reverse(x: X | Listed, axis: Ints | None = None, *, out: Array | None = None) -> X:
+def reverse(x: X | Listed, axis: Ints | None = None, *, out: Shaped | None = None) -> X:
     """Reverse one axis, several, or by default all. With `out=x` this works in place.
 
     >>> reverse([[1, 2, 3], [4, 5, 6]], -1).tolist()
     [[3, 2, 1], [6, 5, 4]]
     """
-    return _reverse(x, axis, out)
+    return _operator("reverse")(x, axis, out)
 
 
 def gather(
     x: X | Listed,
-    indices: X | Array | Listed,
+    indices: Shaped | Listed,
     axis: Int = 0,
     *,
     batch_dims: int = 0,
     mode: Literal["raise", "clip", "wrap"] = "raise",
-    out: Array | None = None,
+    out: Shaped | None = None,
 ) -> X:
     """Pick entries along `axis`.
 
@@ -85,11 +83,11 @@ def gather(
     >>> gather([[1, 2, 3], [4, 5, 6]], [-1, 0], axis=1).tolist()
     [[3, 1], [6, 4]]
     """
-    return _gather(x, indices, axis, batch_dims, mode, out)
+    return _operator("gather")(x, indices, axis, batch_dims, mode, out)
 
 
 def unpack(
-    x: X | Listed, axis: Int = 0, *, num: int | None = None, out: Sequence[Array] | None = None
+    x: X | Listed, axis: Int = 0, *, num: int | None = None, out: Sequence[Shaped] | None = None
 ) -> tuple[X, ...]:
     """Return one array for each position along `axis`, all made in one pass over `x`.
 
@@ -98,83 +96,83 @@ def unpack(
     >>> [part.tolist() for part in unpack([[1, 2, 3], [4, 5, 6]], axis=1)]
     [[1, 4], [2, 5], [3, 6]]
     """
-    return _unpack(x, axis, num, out)
+    return _operator("unpack")(x, axis, num, out)
 
 
-def transpose(x: X | Listed, perm: Ints | None = None, *, out: Array | None = None) -> X:
+def transpose(x: X | Listed, perm: Ints | None = None, *, out: Shaped | None = None) -> X:
     """Make axis `perm[i]` axis `i`. By default, reverse the order of the axes.
 
     >>> transpose([[1, 2, 3], [4, 5, 6]]).tolist()
     [[1, 4], [2, 5], [3, 6]]
     """
-    return _transpose(x, perm, out)
+    return _operator("transpose")(x, perm, out)
 
 
-def reshape(x: X | Listed, shape: Extents, *, out: Array | None = None) -> X:
+def reshape(x: X | Listed, shape: Extents, *, out: Shaped | None = None) -> X:
     """Give the elements, in row-major order, another shape. One extent may be -1.
 
     >>> reshape([1, 2, 3, 4], (-1, 2)).tolist()
     [[1, 2], [3, 4]]
     """
-    return _reshape(x, shape, out)
+    return _operator("reshape")(x, shape, out)
 
 
-def broadcast_to(x: X | Listed, shape: Extents, *, out: Array | None = None) -> X:
+def broadcast_to(x: X | Listed, shape: Extents, *, out: Shaped | None = None) -> X:
     """Repeat axes of extent 1, and add leading ones, to reach `shape`.
 
     >>> broadcast_to([1, 2], (2, 2)).tolist()
     [[1, 2], [1, 2]]
     """
-    return _broadcast_to(x, shape, out)
+    return _operator("broadcast_to")(x, shape, out)
 
 
-def tile(x: X | Listed, reps: Extents, *, out: Array | None = None) -> X:
+def tile(x: X | Listed, reps: Extents, *, out: Shaped | None = None) -> X:
     """Repeat all of `x`, `reps` times along each of the last axes.
 
     >>> tile([1, 2], (2, 2)).tolist()
     [[1, 2, 1, 2], [1, 2, 1, 2]]
     """
-    return _tile(x, reps, out)
+    return _operator("tile")(x, reps, out)
 
 
-def roll(x: X | Listed, shift: Ints, axis: Ints | None = None, *, out: Array | None = None) -> X:
+def roll(x: X | Listed, shift: Ints, axis: Ints | None = None, *, out: Shaped | None = None) -> X:
     """Shift along each axis, or by default in row-major order, coming round at the end.
 
     >>> roll([[1, 2, 3], [4, 5, 6]], 1, axis=1).tolist()
     [[3, 1, 2], [6, 4, 5]]
     """
-    return _roll(x, shift, axis, out)
+    return _operator("roll")(x, shift, axis, out)
 
 
 def concat(
-    xs: Sequence[X | Array | Listed], axis: Int | None = 0, *, out: Array | None = None
+    xs: Sequence[X | Array | Listed], axis: Int | None = 0, *, out: Shaped | None = None
 ) -> X:
     """Join arrays of one type along `axis`, or flattened if that is None.
 
     >>> concat([[1, 2], [3]]).tolist()
     [1, 2, 3]
     """
-    return _concat(xs, axis, out)
+    return _operator("concat")(xs, axis, out)
 
 
-def pack(xs: Sequence[X | Array | Listed], axis: Int = 0, *, out: Array | None = None) -> X:
+def pack(xs: Sequence[X | Array | Listed], axis: Int = 0, *, out: Shaped | None = None) -> X:
     """Join arrays of one type and shape along a new axis, as `numpy.stack` does.
 
     >>> pack([[1, 2], [3, 4]], axis=1).tolist()
     [[1, 3], [2, 4]]
     """
-    return _pack(xs, axis, out)
+    return _operator("pack")(xs, axis, out)
 
 
 def split(
-    x: X | Listed, sections: Ints, axis: Int = 0, *, out: Sequence[Array] | None = None
+    x: X | Listed, sections: Ints, axis: Int = 0, *, out: Sequence[Shaped] | None = None
 ) -> tuple[X, ...]:
     """Cut into a number of equal parts, or at a list of positions.
 
     >>> [part.tolist() for part in split([1, 2, 3, 4], [1, 3])]
     [[1], [2, 3], [4]]
     """
-    return _split(x, sections, axis, out)
+    return _operator("split")(x, sections, axis, out)
 
 
 def slice(
@@ -184,14 +182,14 @@ def slice(
     axes: Ints | None = None,
     steps: Bounds = None,
     *,
-    out: Array | None = None,
+    out: Shaped | None = None,
 ) -> X:
     """Take `start:stop:step` of each of `axes`, by default the first ones. None is an open end.
 
     >>> slice([[1, 2, 3], [4, 5, 6]], [None], [0], axes=[1], steps=[-1]).tolist()
     [[3, 2], [6, 5]]
     """
-    return _slice(x, starts, stops, axes, steps, out)
+    return _operator("slice")(x, starts, stops, axes, steps, out)
 
 
 def pad(
@@ -200,43 +198,43 @@ def pad(
     mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
     value: object = 0,
     *,
-    out: Array | None = None,
+    out: Shaped | None = None,
 ) -> X:
     """Extend each axis at both ends. `pads` and `mode` are as in `numpy.pad`.
 
     >>> pad([1, 2, 3], (2, 1), "reflect").tolist()
     [3, 2, 1, 2, 3, 2]
     """
-    return _pad(x, pads, mode, value, out)
+    return _operator("pad")(x, pads, mode, value, out)
 
 
 def gather_elements(
-    x: X | Listed, indices: X | Array | Listed, axis: Int = 0, *, out: Array | None = None
+    x: X | Listed, indices: Shaped | Listed, axis: Int = 0, *, out: Shaped | None = None
 ) -> X:
     """Pick one element for each index: its position, with that on `axis` replaced by the index.
 
     >>> gather_elements([[1, 2, 3], [4, 5, 6]], [[-1, 0]], axis=1).tolist()
     [[3, 1]]
     """
-    return _gather_elements(x, indices, axis, out)
+    return _operator("gather_elements")(x, indices, axis, out)
 
 
 def gather_nd(
-    x: X | Listed, indices: X | Array | Listed, batch_dims: Int = 0, *, out: Array | None = None
+    x: X | Listed, indices: Shaped | Listed, batch_dims: Int = 0, *, out: Shaped | None = None
 ) -> X:
     """Pick entries by the tuples along the last axis of `indices`.
 
     >>> gather_nd([[1, 2, 3], [4, 5, 6]], [[1, 2], [0, 0]]).tolist()
     [6, 1]
     """
-    return _gather_nd(x, indices, batch_dims, out)
+    return _operator("gather_nd")(x, indices, batch_dims, out)
 
 
-def copy(x: X | Listed, *, out: Array | None = None) -> X:
+def copy(x: X | Listed, *, out: Shaped | None = None) -> X:
     """Make a contiguous copy of any strided view.
 
     >>> import numpy as np
     >>> copy(np.arange(5)[::-2]).tolist()
     [4, 2, 0]
     """
-    return _copy(x, out)
+    return _operator("copy")(x, out)

@@ -9,11 +9,12 @@ import operator
 import types
 from collections.abc import Callable
 from contextvars import ContextVar
+from sys import modules
 from typing import Any
 
-from restride._native import Trace, Value
+from restride._native import Trace, Value, is_array, is_foreign
 
-_tracing = ContextVar("tracing", default=False)
+_tracing: ContextVar[_Call | None] = ContextVar("tracing", default=None)
 _PLAIN = frozenset({bool, float, int, str, type(None)})
 
 
@@ -21,6 +22,9 @@ _ESCAPED = (
     "fuse: a value was kept where it cannot become an array. Return it, alone or in a tuple,"
     " list or dict, or store it in an argument's list or dict that already holds an array."
 )
+
+
+_is_value = functools.partial(type.__instancecheck__, Value)
 
 
 def _items(container: Any) -> list[Any]:
@@ -37,20 +41,22 @@ def _refill(container: Any, keys: Any, values: list[Any]) -> None:
 
 def _replace(
     tree: Any,
-    kinds: type | tuple[type, ...],
+    is_leaf: Callable[[Any], bool],
     change: Callable[[Any], Any],
     copies: list[tuple[Any, Any, list[Any]]] | None = None,
 ) -> Any:
-    """Changes the leaves of those kinds in nested containers. One without any stays itself.
+    """Changes the leaves in nested containers. One without any stays itself.
 
     Each list or dict that had to be copied goes into `copies`, with its copy and what that holds.
     """
-    if isinstance(tree, kinds):
+    if is_leaf(tree):
         return change(tree)
     if not isinstance(tree, (tuple, list, dict)):
         return tree
     old = tree.values() if isinstance(tree, dict) else tree
-    new = [item if type(item) in _PLAIN else _replace(item, kinds, change, copies) for item in old]
+    new = [
+        item if type(item) in _PLAIN else _replace(item, is_leaf, change, copies) for item in old
+    ]
     if all(map(operator.is_, old, new)):
         return tree
     if isinstance(tree, tuple):
@@ -64,7 +70,7 @@ def _replace(
 
 def _values_in(tree: Any) -> list[Value]:
     values: list[Value] = []
-    _replace(tree, Value, values.append)
+    _replace(tree, _is_value, values.append)
     return values
 
 
@@ -72,36 +78,59 @@ class _Call:
     """One call of a fused function, whose operators are recorded first and run afterwards."""
 
     def __init__(self, args: Any, kwargs: Any) -> None:
-        import numpy as np
-
-        self._arrays = np.ndarray
         self.trace = Trace()
         self.builds_a_graph = False
+        self._like: Any = (
+            None  # The first array that is not NumPy's: the results are its library's.
+        )
+        self._can_fuse = True
         self._watched: dict[int, tuple[Any, Value]] = {}
         self._copies: list[tuple[Any, Any, list[Any]]] = []
-        self._args = _replace(args, (np.ndarray, Value), self._watch, self._copies)
-        self._kwargs = kwargs and _replace(kwargs, (np.ndarray, Value), self._watch, self._copies)
+        self._args = _replace(args, is_array, self.watch, self._copies)
+        self._kwargs = kwargs and _replace(kwargs, is_array, self.watch, self._copies)
 
-    def _watch(self, array: Any) -> Any:
+    def watch(self, array: Any) -> Any:
         if isinstance(array, Value):
             self.builds_a_graph = True
             return array
         if id(array) not in self._watched:
-            self._watched[id(array)] = array, self.trace.watch(array)
+            value = self._watch_foreign(array) if is_foreign(array) else self.trace.watch(array)
+            self._watched[id(array)] = array, value
         return self._watched[id(array)][1]
+
+    def _watch_foreign(self, array: Any) -> Value:
+        from restride._frameworks import library_of
+
+        library = library_of(array)
+        if self._like is None:
+            self._like = array
+        if library.is_readable(array):
+            return self.trace.watch(library.memory(array))
+        self._can_fuse = False
+        return self.trace.stand_in(array.dtype, tuple(array.shape))
+
+    def run(self, wanted: list[Value], out: Any, many: bool) -> tuple[Any, ...]:
+        if self._like is None and (out is None or (is_array(out) and not is_foreign(out))):
+            return self.trace.run(wanted, out, many, False)
+        from restride._frameworks.fused import run_trace
+
+        sources = {value._number: array for array, value in self._watched.values()}
+        return run_trace(self.trace, sources, wanted, out, many, self._can_fuse, self._like)
 
     def record(self, function: Callable[..., Any], out: Any) -> tuple[Any, list[Value]]:
         """Returns what the function does, and the values in that."""
-        token = _tracing.set(True)
+        token = _tracing.set(self)
         try:
             result = function(*self._args, **self._kwargs)
         except Exception:
-            self.trace.run([], None, True)  # A bad index in an earlier call would have come first.
+            self.run([], None, True)  # A bad index in an earlier call would have come first.
             raise
         finally:
             _tracing.reset(token)
         if out is not None:
-            result = _replace(result, self._arrays, self._watch)
+            result = _replace(
+                result, is_array, lambda each: each if _is_value(each) else self.watch(each)
+            )
         wanted = [result] if isinstance(result, Value) else _values_in(result)
         held = {*map(id, wanted), *[id(value) for _, value in self._watched.values()]}
         for _, twin, _ in self._copies:
@@ -123,11 +152,24 @@ class _Call:
         known = {id(value): array for array, value in self._watched.values()}
         known |= {id(twin): original for original, twin, _ in self._copies}
         made = [value for value in _values_in(items) if id(value) not in known]
-        known.update(zip(map(id, made), self.trace.run(made, None, True), strict=True))
+        known.update(zip(map(id, made), self.run(made, None, True), strict=True))
         return [
-            known[id(item)] if id(item) in known else _replace(item, Value, lambda v: known[id(v)])
+            known[id(item)]
+            if id(item) in known
+            else _replace(item, _is_value, lambda v: known[id(v)])
             for item in items
         ]
+
+
+def watch_captured(array: Any) -> Any:
+    """For another library's array that a fused function uses, but was not given."""
+    if (call := _tracing.get()) is None:
+        raise TypeError(_ESCAPED)
+    return call.watch(array)
+
+
+def _is_compiling() -> bool:
+    return "torch._dynamo" in modules and modules["torch"].compiler.is_compiling()
 
 
 class Fused:
@@ -147,8 +189,8 @@ class Fused:
         return name if getattr(module, name, None) is self else (Fused, (self._function,))
 
     def __call__(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
-        if _tracing.get() and out is None:
-            return self._function(*args, **kwargs)  # Becomes part of the caller's chain.
+        if out is None and (_is_compiling() or _tracing.get()):
+            return self._function(*args, **kwargs)  # Becomes part of the caller's chain or graph.
         call = _Call(args, kwargs)
         if call.builds_a_graph:
             if out is not None:
@@ -157,9 +199,9 @@ class Fused:
         result, wanted = call.record(self._function, out)
         call.write_back()
         if isinstance(result, Value):
-            return call.trace.run(wanted, out, False)[0]
-        arrays = iter(call.trace.run(wanted, out, True))
-        return _replace(result, Value, lambda _: next(arrays))
+            return call.run(wanted, out, False)[0]
+        arrays = iter(call.run(wanted, out, True))
+        return _replace(result, _is_value, lambda _: next(arrays))
 
     def explain(self, *args: Any, out: Any = None, **kwargs: Any) -> str:
         """Say how a call would run, and move nothing."""

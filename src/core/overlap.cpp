@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <vector>
 
 #include "core/arithmetic.hpp"
 
@@ -146,7 +145,7 @@ bool any_overlap(std::span<const Tensor> tensors) {
     strides.push_back(spacing);
     return overlaps_itself(shape, strides, tensors[0].dtype().width);
   }
-  std::vector<Hull> hulls;
+  Vector<Hull> hulls;
   for (const Tensor& tensor : tensors) {
     if (!has_no_bytes(tensor)) hulls.push_back(hull_of(tensor));
   }

@@ -20,6 +20,7 @@
 #include "core/fail.hpp"
 #include "core/machine.hpp"
 #include "core/parallel.hpp"
+#include "core/workspace.hpp"
 
 namespace restride {
 namespace {
@@ -158,6 +159,7 @@ Pool& pool() {
 }  // namespace
 
 int num_threads() {
+  if (const Workspace* lent = Workspace::current()) return lent->threads();
   if (thread_limit == 0) {
     const auto setting = environment_count("RESTRIDE_NUM_THREADS", kMaxThreads);
     int unset = 0;
@@ -177,6 +179,8 @@ void set_num_threads(int64_t count) {
 
 void parallel_for(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
   threads = static_cast<int>(std::min<int64_t>(threads, count));
+  if (threads > 1 && Workspace::current() != nullptr)
+    return Workspace::current()->parallel_for(count, threads, task);
   if (threads > 1 && pool().try_run(count, threads, task)) return;
   for (int64_t i = 0; i < count; ++i) task(i);
 }

@@ -22,6 +22,8 @@ struct Evaluator {
   SmallVector<ValueId, 2> inputs;
   std::function<Tensors(std::span<const Tensor> inputs)> run;
   When when = When::kNow;
+  /// If given, it makes one result without the others.
+  std::function<Tensor(std::span<const Tensor> inputs, size_t result)> run_one{};
 };
 
 struct Simplified {
@@ -29,6 +31,8 @@ struct Simplified {
   SmallVector<ValueId, 1> replacements{};
   /// If given, why the node must stay as it is.
   std::string obstacle{};
+  /// The obstacle is that it cannot run. Only within a subgraph, where it may never have to.
+  bool is_malformed = false;
 };
 
 /// Sees the nodes of one round of folding, in running order, and may change the graph's values.
@@ -44,6 +48,9 @@ class FoldRules {
 
   /// Infers the node's results, and may rewrite it. Throws where it is malformed.
   virtual Simplified simplify(Node& node) = 0;
+
+  /// For a node that is passed over: nothing is known of its results.
+  virtual void skip(const Node& /*node*/) {}
 
   /// For a node without an obstacle, on constants, whose results have known shapes. It throws, at
   /// once or when it runs, where the node must be left.

@@ -45,22 +45,52 @@ class OperatorRules final : public FoldRules {
 
 class Round {
  public:
-  explicit Round(GraphData& graph)
+  /// The subgraphs of the nodes in `faults` are left as they are. The round adds those that it
+  /// finds.
+  Round(GraphData& graph, FoldState& state, Reasons& faults)
       : graph_(graph),
+        state_(state),
+        faults_(faults),
         rules_(graph.dialect ? graph.dialect->fold_rules(graph)
                              : std::make_unique<OperatorRules>(graph)) {}
 
   /// Returns whether another round could do more.
-  bool run(Reasons& reasons) {
+  bool run() {
+    state_.reasons.clear();
     visit(graph_.main);
     prune_in_place(graph_);
-    const bool any = fold_without_growth(graph_, candidates_, reasons_);
+    const bool any = fold_without_growth(graph_, candidates_, state_);
     if (any) prune_in_place(graph_);
-    reasons = std::move(reasons_);
     return any;
   }
 
  private:
+  /// Only what the node's subgraphs take from outside changes.
+  void pass_over(Node& node, const std::string& reason) {
+    if (!node.outputs.empty()) state_.reasons[node.outputs[0]] = reason;
+    for (ValueId& id : node.inputs) substitute(id);
+    for (Body& body : node.bodies) {
+      body.constants.clear();
+      for (Node& inner : body.nodes) pass_over(inner, reason);
+      for (ValueId& id : body.outputs) substitute(id);
+    }
+  }
+
+  /// Returns false where they are left as they are.
+  bool visit_bodies(Node& node) {
+    if (node.bodies.empty()) return true;
+    if (!node.outputs.empty() && faults_.contains(node.outputs[0])) {
+      pass_over(node, faults_.at(node.outputs[0]));
+      rules_->skip(node);
+      return false;
+    }
+    std::string outer_fault = std::exchange(fault_, {});
+    for (Body& inner : node.bodies) visit(inner);
+    if (!fault_.empty() && !node.outputs.empty()) faults_[node.outputs[0]] = fault_;
+    fault_ = std::move(outer_fault);
+    return true;
+  }
+
   void visit(Body& body) {
     body.constants.clear();  // Equal ones are shared among subgraphs, so all go to the main graph.
     rules_->enter(body);
@@ -78,16 +108,23 @@ class Round {
         replace_outputs(node, chosen->outputs);
         continue;
       }
-      for (Body& inner : node.bodies) visit(inner);
+      if (!visit_bodies(node)) {
+        kept.push_back(std::move(node));
+        continue;
+      }
       Simplified simplified =
           in_name_of_node(graph_, node.name, [&] { return rules_->simplify(node); });
       if (!simplified.replacements.empty()) {
         replace_outputs(node, simplified.replacements);
         continue;
       }
+      if (simplified.is_malformed)
+        fault_ =
+            formatted("node {:?} of this subgraph cannot run: {}", node.name, simplified.obstacle);
       std::string reason = std::move(simplified.obstacle);
       if (reason.empty()) reason = try_to_fold(node);
-      if (!reason.empty() && !node.outputs.empty()) reasons_[node.outputs[0]] = std::move(reason);
+      if (!reason.empty() && !node.outputs.empty())
+        state_.reasons[node.outputs[0]] = std::move(reason);
       if (node.outputs.empty() || !graph_.values[node.outputs[0]].constant)
         kept.push_back(std::move(node));
     }
@@ -119,7 +156,7 @@ class Round {
     try {
       Evaluator evaluator = rules_->evaluator(node);
       if (!waits && result_bytes(graph_, node) <= kFreeBytes) {
-        make_constants(graph_, node, evaluator, /*at_once=*/true);
+        make_constants(graph_, node, evaluator, /*at_once=*/true, state_.recent);
         return "";
       }
       candidates_.emplace(node.outputs[0], std::move(evaluator));
@@ -131,12 +168,32 @@ class Round {
   }
 
   GraphData& graph_;
+  FoldState& state_;
+  Reasons& faults_;
+  std::string fault_;  ///< Of the subgraph that is being visited.
   std::unique_ptr<FoldRules> rules_;
   std::unordered_map<ValueId, ValueId> replaced_;
   Candidates candidates_;
   std::unordered_set<ValueId> waiting_;  ///< The candidates' results.
-  Reasons reasons_;
 };
+
+Reasons run_rounds(GraphData& graph, Reasons& faults) {
+  FoldState state;
+  for (int round = 0; round < kMostRounds && Round(graph, state, faults).run();) ++round;
+  return std::move(state.reasons);
+}
+
+/// A subgraph may be wrong for the shapes for which it never runs. Folding it would show that to a
+/// runtime's own checks, which would then refuse the model. So the work is done again without it.
+Reasons fold_around_faults(GraphData& graph) {
+  const auto has_bodies = [](const Node& node) { return !node.bodies.empty(); };
+  GraphData before = std::ranges::any_of(graph.main.nodes, has_bodies) ? graph : GraphData{};
+  Reasons faults;
+  Reasons reasons = run_rounds(graph, faults);
+  if (faults.empty()) return reasons;
+  graph = std::move(before);
+  return run_rounds(graph, faults);
+}
 
 void list_left(const GraphData& graph, const Body& body, Reasons& reasons,
                std::vector<LeftNode>& left) {
@@ -159,7 +216,11 @@ void narrow_input(GraphData& graph, const std::string& name, Shape shape) {
   for (const ValueId id : graph.main.inputs) {
     ValueInfo& input = graph.values[id];
     if (names.emplace_back(input.name) != name) continue;
-    const Shape declared = input.type.shape.value_or(Shape(shape.size(), kUnknown));
+    if (input.type.dtype == kUnknownDType)
+      fail(ErrorCode::kType, "fold: the input {:?} is no tensor", name);
+    const Shape declared = input.default_value
+                               ? input.default_value->type().shape
+                               : input.type.shape.value_or(Shape(shape.size(), kUnknown));
     bool fits = declared.size() == shape.size();
     for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
       if (shape[axis] == kUnknown) shape[axis] = declared[axis];
@@ -194,11 +255,8 @@ Folded fold(const Graph& graph, const FoldOptions& options) {
   if (options.freeze_initializers) freeze_defaults(data);
   for (const auto& [name, shape] : options.input_shapes) narrow_input(data, name, shape);
   prune_in_place(data);
-  Reasons reasons;
   const char* obstacle = data.dialect ? data.dialect->obstacle_to_passes() : nullptr;
-  for (int round = 0; obstacle == nullptr && round < kMostRounds; ++round) {
-    if (!Round(data).run(reasons)) break;
-  }
+  Reasons reasons = obstacle == nullptr ? fold_around_faults(data) : Reasons();
   if (data.dialect) data.dialect->name_outputs(data);
   std::vector<LeftNode> left;
   list_left(data, data.main, reasons, left);

@@ -61,7 +61,7 @@ Value Graph::reference(Tensor tensor, std::string name) {
   return value;
 }
 
-std::vector<Value> Graph::values_of(const std::vector<ValueId>& ids) const {
+std::vector<Value> Graph::values_of(std::span<const ValueId> ids) const {
   std::vector<Value> values;
   values.reserve(ids.size());
   for (const ValueId id : ids) values.push_back({data_, id});

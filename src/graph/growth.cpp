@@ -3,6 +3,7 @@
 
 #include "graph/growth.hpp"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
@@ -12,9 +13,6 @@
 namespace restride {
 namespace {
 
-/// A result that takes more evaluations than this, or has more readers, is held and not made anew.
-constexpr int kHighestCost = 16;
-constexpr int64_t kMostReaders = 4;
 /// No value within a group may be larger than this and four times the constants that it reads.
 constexpr int64_t kLargestPassingValue = 16 * kMiB;
 
@@ -33,10 +31,10 @@ int64_t bytes_of(const ValueInfo& value) {
 
 class Judge {
  public:
-  Judge(GraphData& graph, const Candidates& candidates, Reasons& reasons)
+  Judge(GraphData& graph, const Candidates& candidates, FoldState& state)
       : graph_(graph),
         candidates_(candidates),
-        reasons_(reasons),
+        state_(state),
         uses_(graph.values.size()),
         leaders_(graph.values.size()) {
     std::iota(leaders_.begin(), leaders_.end(), ValueId{0});
@@ -71,7 +69,7 @@ class Judge {
       for (const ValueId id : node.outputs) join(id);
       for_each_operand(node, [&](ValueId id) {
         const auto& constant = graph_.values[id].constant;
-        if (constant ? constant->bytes() > kFreeBytes : !graph_.values[id].is_absent()) join(id);
+        if (constant ? constant->bytes() > kSmallBytes : !graph_.values[id].is_absent()) join(id);
       });
     }
   }
@@ -90,8 +88,7 @@ class Judge {
   }
 
   /// Why the group must be left, or nothing. `inner` counts its own uses of each value.
-  std::string objection(Group group, std::map<ValueId, int64_t>& inner) const {
-    int64_t growth = 0;
+  std::string objection(Group group, std::map<ValueId, int64_t>& inner, int64_t& growth) const {
     int64_t read = 0;
     int64_t largest = 0;
     for (const auto& [id, count] : inner) {
@@ -105,7 +102,8 @@ class Judge {
         if (uses_[id] > inner[id]) growth = add_capped(growth, bytes_of(graph_.values[id]));
       }
     }
-    if (growth > kFreeBytes) return formatted("the graph would grow by {} bytes", growth);
+    if (growth > std::clamp(state_.spare_bytes, kFreeBytes, kSmallBytes))
+      return formatted("the graph would grow by {} bytes", growth);
     if (largest > kLargestPassingValue && largest / 4 > read)
       return formatted("it would compute {} bytes from {}", largest, read);
     return "";
@@ -114,10 +112,12 @@ class Judge {
   bool fold(Group group) {
     std::map<ValueId, int64_t> inner;
     for (const Node* node : group) for_each_operand(*node, [&](ValueId id) { ++inner[id]; });
-    std::string reason = objection(group, inner);
+    int64_t growth = 0;
+    std::string reason = objection(group, inner, growth);
     if (reason.empty()) {
       try {
-        evaluate(group, inner);
+        evaluate(group);
+        if (growth > kFreeBytes) state_.spare_bytes -= growth;
         for (const auto& [id, count] : inner) uses_[id] -= count;
         return true;
       } catch (const Error& error) {
@@ -127,19 +127,16 @@ class Judge {
         for (const ValueId id : node->outputs) graph_.values[id].constant.reset();
       }
     }
-    if (group.size() == 1) reasons_[group[0]->outputs[0]] = std::move(reason);
+    if (group.size() == 1) state_.reasons[group[0]->outputs[0]] = std::move(reason);
     return false;
   }
 
-  void evaluate(Group group, std::map<ValueId, int64_t>& inner) {
+  void evaluate(Group group) {
     std::map<ValueId, int64_t> unread;  // Of the group's own results.
     for (const Node* node : group) {
-      bool at_once = result_bytes(graph_, *node) <= kFreeBytes;
-      for (const ValueId id : node->outputs) {
-        unread[id] = uses_[id];
-        at_once |= inner[id] > kMostReaders;
-      }
-      make_constants(graph_, *node, candidates_.at(node->outputs[0]), at_once);
+      for (const ValueId id : node->outputs) unread[id] = uses_[id];
+      const bool at_once = result_bytes(graph_, *node) <= kSmallBytes;
+      make_constants(graph_, *node, candidates_.at(node->outputs[0]), at_once, state_.recent);
       for_each_operand(*node, [&](ValueId id) {
         const auto result = unread.find(id);
         if (result != unread.end() && --result->second == 0) graph_.values[id].constant.reset();
@@ -149,7 +146,7 @@ class Judge {
 
   GraphData& graph_;
   const Candidates& candidates_;
-  Reasons& reasons_;
+  FoldState& state_;
   std::vector<int64_t> uses_;
   std::vector<ValueId> leaders_;    ///< The groups, as a union-find forest.
   std::vector<const Node*> nodes_;  ///< The candidates, in running order.
@@ -163,33 +160,8 @@ int64_t result_bytes(const GraphData& graph, const Node& node) {
   return bytes;
 }
 
-void make_constants(GraphData& graph, const Node& node, const Evaluator& evaluator, bool at_once) {
-  std::vector<std::shared_ptr<const Constant>> inputs;
-  int64_t cost = std::ssize(node.outputs);
-  for (const ValueId id : evaluator.inputs)
-    cost += inputs.emplace_back(graph.values[id].constant)->cost();
-  const auto evaluate = [inputs = std::move(inputs), run = evaluator.run] {
-    std::vector<Tensor> tensors;
-    tensors.reserve(inputs.size());
-    for (const auto& input : inputs) tensors.push_back(input->read());
-    return run(tensors);
-  };
-  at_once |= evaluator.when == Evaluator::When::kNow || cost > kHighestCost;
-  Tensors results;
-  if (at_once || evaluator.when == Evaluator::When::kTried) results = evaluate();
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    ValueInfo& value = graph.values[node.outputs[i]];
-    const TensorType type{value.type.dtype, value.type.shape.value_or(Shape{})};
-    value.constant =
-        at_once ? std::make_shared<const Constant>(std::move(results[i]))
-                : std::make_shared<const Constant>(Constant::Recipe{
-                      type, byte_size(type), [evaluate, i] { return std::move(evaluate()[i]); },
-                      static_cast<int>(cost)});
-  }
-}
-
-bool fold_without_growth(GraphData& graph, const Candidates& candidates, Reasons& reasons) {
-  return !candidates.empty() && Judge(graph, candidates, reasons).fold_groups();
+bool fold_without_growth(GraphData& graph, const Candidates& candidates, FoldState& state) {
+  return !candidates.empty() && Judge(graph, candidates, state).fold_groups();
 }
 
 }  // namespace restride

@@ -2,20 +2,29 @@
 
 #include "graph/program.hpp"
 
+#include "core/arithmetic.hpp"
 #include "graph/infer.hpp"
 #include "ops/signature.hpp"
 #include "plan/execute.hpp"
+#include "plan/stacked.hpp"
 
 namespace restride {
 
 /// The memory of one run.
 class Program::Run {
  public:
-  Run(const Program& program, std::span<const Tensor> feeds, std::string* explanation)
+  Run(const Program& program, std::span<const Tensor> feeds, std::string* explanation,
+      Byte* temporaries = nullptr)
       : program_(program), explanation_(explanation), real_(program.addresses_.size(), nullptr) {
     for (size_t i = 0; i < feeds.size(); ++i) real_[i] = feeds[i].data();
-    for (const int64_t bytes : program.slot_bytes_)
-      slots_.emplace_back(TensorType{kUInt8, {bytes}});
+    for (const int64_t bytes : program.slot_bytes_) {
+      const TensorType type{kUInt8, {bytes}};
+      slots_.push_back(
+          temporaries == nullptr
+              ? Tensor(type)
+              : Tensor(std::exchange(temporaries, temporaries + round_up(bytes, kCacheLine)),
+                       type));
+    }
     for (const auto [buffer, slot] : program.temporaries_) real_[buffer] = slots_[slot].data();
   }
 
@@ -79,7 +88,7 @@ class Program::Run {
   const Program& program_;
   std::string* explanation_;
   SmallVector<const Byte*, 16> real_;
-  std::vector<Tensor> slots_;
+  Vector<Tensor> slots_;
 };
 
 void Program::with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const {
@@ -93,6 +102,29 @@ void Program::with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void(
     Run(program, feeds, nullptr).run_steps();
     throw;
   }
+}
+
+int64_t Program::temporary_bytes() const {
+  int64_t total = 0;
+  for (const int64_t bytes : slot_bytes_) total += round_up(bytes, kCacheLine);
+  return total;
+}
+
+int64_t Program::planning_bytes() const {
+  constexpr size_t kBytesPerPlan = 32 * kKiB;
+  size_t bytes = 8 * sizeof(Tensor) * (addresses_.size() + last_checks_.size());
+  size_t planned_at_once = 0;
+  const auto add = [&](const Moves& moves) {
+    for (const Move& move : moves) {
+      // It is held in a list that grows by doubling, in blocks whose sizes are powers of two.
+      bytes +=
+          8 * (sizeof(Move) + move.axes.size() * sizeof(Axis) + move.pieces.size() * sizeof(Piece));
+      planned_at_once += move.pieces.empty() ? 1 : kMostStacked;
+    }
+  };
+  for (const Definition& result : results_) add(result.moves());
+  for (const Step& step : steps_) add(step.moves);
+  return static_cast<int64_t>(bytes + std::min(planned_at_once, kMostStacked) * kBytesPerPlan);
 }
 
 Tensors Program::run(std::span<const Tensor> feeds, std::string* explanation) const {
@@ -113,11 +145,11 @@ void Program::fill(std::span<const Tensor> feeds, std::span<const Tensor> result
 }
 
 void Program::run_into(std::span<const Tensor> feeds, std::span<const Tensor> out,
-                       std::string* explanation) const {
+                       std::string* explanation, Byte* temporaries) const {
   auto inputs = detail::addresses_of(feeds);
   for (const Tensor& tensor : fixed_) inputs.push_back(&tensor);
   with_exact_errors(feeds, [&] {
-    Run run(*this, feeds, explanation);
+    Run run(*this, feeds, explanation, temporaries);
     run.run_steps();
     execute_into(
         out, inputs, [&](auto outputs) { return run.last_step(outputs); }, explanation);

@@ -40,8 +40,13 @@ class Program {
             std::string* explanation = nullptr) const;
 
   /// Writes to tensors that `check_out` has accepted. They may overlap what the program reads.
+  /// `temporaries`, if given, has `temporary_bytes()` and is aligned to a cache line.
   void run_into(std::span<const Tensor> feeds, std::span<const Tensor> out,
-                std::string* explanation = nullptr) const;
+                std::string* explanation = nullptr, Byte* temporaries = nullptr) const;
+
+  int64_t temporary_bytes() const;
+  /// A bound on what a run takes from `allocate_items`, beyond what any one move does.
+  int64_t planning_bytes() const;
 
  private:
   friend class ProgramBuilder;

@@ -51,6 +51,7 @@ Bindings bind_names(const GraphData& graph, std::span<const Tensor> feeds) {
       };
       if (shape.size() != declared.size()) refuse("");
       for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (graph.dialect && !is_known(declared[axis])) continue;  // Its names promise too much.
         if (binding && is_symbol(declared[axis]) && name_of(declared[axis]).empty()) continue;
         solve(declared[axis], shape[axis], bindings);
         const int64_t wanted = evaluate(declared[axis], bindings);

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "graph/growth.hpp"
+#include "graph/evaluation.hpp"
 #include "graph/infer.hpp"
 #include "onnx/fold/rules.hpp"
 #include "onnx/meaning/inference.hpp"

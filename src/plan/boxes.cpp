@@ -1,8 +1,6 @@
 #include "plan/boxes.hpp"
 
-#include <array>
 #include <atomic>
-#include <memory>
 
 #include "core/format.hpp"
 #include "core/parallel.hpp"
@@ -49,16 +47,6 @@ Ints fit_box(const Move& move, int64_t width, int64_t bytes, const Axis* whole) 
     if (&axis != whole) room /= extents[i];
   }
   return extents;
-}
-
-Byte* scratch(Scratch use) {
-  struct alignas(kCacheLine) Area {
-    Byte bytes[kScratchBytes];
-  };
-  thread_local std::array<std::unique_ptr<Area>, 3> areas;
-  auto& area = areas[static_cast<size_t>(use)];
-  if (!area) area = std::make_unique_for_overwrite<Area>();
-  return area->bytes;
 }
 
 }  // namespace restride

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/function_ref.hpp"
+#include "core/workspace.hpp"
 #include "plan/context.hpp"
 #include "restride/plan/move.hpp"
 
@@ -16,21 +17,13 @@ namespace restride {
 bool for_each_box(const Move& move, const Ints& extents, int64_t cost, const Context& context,
                   FunctionRef<bool(Move&, const Context&, const Ints&)> step);
 
-/// A box that is saved may be moved by any route, so saving has an area to itself.
-enum class Scratch : uint8_t { kSaved, kSource, kResult };
-
 /// A box of at most `bytes` that holds the axis `whole`, if there is one, and then as much of the
 /// innermost axes as it can. Each position counts as `width` bytes.
 Ints fit_box(const Move& move, int64_t width, int64_t bytes, const Axis* whole = nullptr);
-
-inline constexpr int64_t kScratchBytes = 288 * kKiB;
 
 /// An odd number of cache lines, so that consecutive rows fall into different cache sets.
 constexpr int64_t odd_lines(int64_t bytes) {
   return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine;
 }
-
-/// `kScratchBytes` that belong to the calling thread, aligned to a cache line.
-Byte* scratch(Scratch use);
 
 }  // namespace restride

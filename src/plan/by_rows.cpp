@@ -1,7 +1,6 @@
 #include "plan/by_rows.hpp"
 
 #include <optional>
-#include <vector>
 
 #include "plan/boxes.hpp"
 #include "plan/normalise.hpp"
@@ -15,7 +14,7 @@ constexpr int64_t kMostParts = 64;
 
 struct Rows {
   /// Normalised, with the axes that count rows first.
-  std::vector<Move> parts;
+  Vector<Move> parts;
   /// Has those axes. Its element is the stretch of memory that holds one row.
   Move windows;
 };

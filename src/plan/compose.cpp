@@ -254,7 +254,7 @@ class Composer {
   const Move& writer_;
   Moves& result_;
   Sum read_;
-  std::vector<Box> pending_;
+  Vector<Box> pending_;
 };
 
 }  // namespace

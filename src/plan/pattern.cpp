@@ -23,10 +23,10 @@ int64_t rows_in_group(int64_t row_bytes, int64_t vector) {
 }
 
 /// The source offset of each byte of a group, in whole vectors.
-std::vector<int64_t> byte_offsets(const cpu::Pattern& pattern, int64_t width, int64_t row_stride,
-                                  int64_t vector) {
+Vector<int64_t> byte_offsets(const cpu::Pattern& pattern, int64_t width, int64_t row_stride,
+                             int64_t vector) {
   const int64_t bytes = pattern.group_rows * std::ssize(pattern.offsets) * width;
-  std::vector<int64_t> offsets(round_up(bytes, vector), kServed);
+  Vector<int64_t> offsets(round_up(bytes, vector), kServed);
   auto next = offsets.begin();
   for (int64_t row = 0; row < pattern.group_rows; ++row) {
     for (const int64_t offset : pattern.offsets) {
@@ -38,7 +38,7 @@ std::vector<int64_t> byte_offsets(const cpu::Pattern& pattern, int64_t width, in
 }
 
 /// Fills in `pattern` and returns true if no vector takes more than `most_terms` loads.
-bool try_shuffles(cpu::Pattern& pattern, std::vector<int64_t> wanted, bool whole_vectors,
+bool try_shuffles(cpu::Pattern& pattern, Vector<int64_t> wanted, bool whole_vectors,
                   int64_t most_terms, InstructionSet set) {
   const int64_t vector = cpu::vector_bytes(set);
   const int64_t window = cpu::window_bytes(set);
@@ -49,8 +49,8 @@ bool try_shuffles(cpu::Pattern& pattern, std::vector<int64_t> wanted, bool whole
     }
   }
   // Round by round, so that every vector ends up with the same number of terms.
-  std::vector<int64_t> loads;
-  std::vector<Byte> tables;
+  Vector<int64_t> loads;
+  Vector<Byte> tables;
   const int64_t any_load = wanted[0];
   for (bool unserved = true; unserved;) {
     if (std::ssize(loads) == most_terms * steps) return false;
@@ -92,7 +92,7 @@ void compile_shuffles(cpu::Pattern& pattern, int64_t width, int64_t row_stride,
                       InstructionSet set) {
   const int64_t vector = cpu::vector_bytes(set);
   pattern.group_rows = rows_in_group(std::ssize(pattern.offsets) * width, vector);
-  const std::vector<int64_t> wanted = byte_offsets(pattern, width, row_stride, vector);
+  const Vector<int64_t> wanted = byte_offsets(pattern, width, row_stride, vector);
   // A term costs about as much as copying two single elements.
   int64_t most_terms = std::min<int64_t>(vector / (2 * width), 8);
   if (try_shuffles(pattern, wanted, false, most_terms, set)) most_terms = pattern.terms - 1;

@@ -38,7 +38,7 @@ class Batch {
   }
 
   bool run() {
-    std::vector<Move> rest;
+    Vector<Move> rest;
     for (std::span<Move> left = moves_; !left.empty();) {
       const size_t stacked = count_stackable(left);
       if (stacked > 1) {
@@ -59,8 +59,8 @@ class Batch {
     if (moves.size() <= 1) return;
     const int64_t tasks = ceil_div(bytes_of(moves), kTaskBytes);
 
-    std::deque<Context> contexts;
-    std::deque<Plan> plans;
+    std::deque<Context, ItemAllocator<Context>> contexts;
+    std::deque<Plan, ItemAllocator<Plan>> plans;
     int64_t cost = 0;
     for (Move& move : moves) {
       Context& own = contexts.emplace_back(context_);
@@ -92,7 +92,7 @@ class Batch {
   }
 
   const Context& context_;
-  std::vector<Move> moves_;
+  Vector<Move> moves_;
   bool valid_ = true;
 };
 

@@ -15,7 +15,7 @@ namespace restride {
 ///
 /// So a band is transposed into scratch, moved there, and transposed back. The three steps are
 /// ordinary moves, and together still faster than copying element by element.
-class TransposedRoute {
+class TransposedRoute : public Item {
  public:
   /// Null where the normalised `move` has no such route.
   static std::unique_ptr<TransposedRoute> find(const Move& move);

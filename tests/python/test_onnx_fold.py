@@ -1,6 +1,7 @@
 """What folding does to a model, and what it leaves."""
 
 import numpy as np
+import onnx
 import pytest
 from models import assert_same, kinds, numbers, parse, run
 from onnx import TensorProto, helper
@@ -327,3 +328,48 @@ def test_a_deep_chain_out_of_order(fold, start):
     folded = fold(model)
     assert len(kinds(folded)) == (1 if start == "w" else count // 2 + 2)
     assert_same(run(folded, {"x": WEIGHT}), [WEIGHT.reshape(48, 64)])
+
+
+def test_a_faulty_branch_is_not_shown_to_the_runtime(fold):
+    branches = """
+        then_branch = a () => (float[2] r) {
+            n = Add(two, one) z = ConstantOfShape(n) r = Add(x, z) },
+        else_branch = b () => (float[2] r) { r = Neg(x) }"""
+    model = parse(
+        f"(float[2] x, bool c) => (float[2] y) {{ y = If<{branches}>(c) }}", one=[1], two=[2]
+    )
+    fold(model, {"x": numbers(2), "c": np.array(False)})
+
+
+def test_small_folds_do_not_add_up(fold):
+    model = parse("(int64[n] i) => (float[n, 256] y) { y = Gather(w, i) }", w=numbers(300, 256))
+    for row in range(300):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([row]), f"i{row}"))
+        model.graph.node.append(helper.make_node("Gather", ["w", f"i{row}"], [f"r{row}"]))
+        model.graph.output.append(helper.make_tensor_value_info(f"r{row}", 1, [1, 256]))
+    fold(model)
+    assert fold.report.after.bytes < fold.report.before.bytes + 70_000
+
+
+def test_a_hash_of_an_extent_overflows_as_it_did(fold):
+    body = "n = Shape(x) m = Mul(n, k) a = Cast<to=6>(m) y = Cast<to=7>(a)"
+    fold(parse(f"(float[n] x) => (int64[1] y) {{ {body} }}", k=[1103515245]), {"x": numbers(3)})
+
+
+def test_an_output_may_be_listed_twice(fold):
+    fold(parse("(float[2] x) => (float[2] y, float[2] y) { y = Identity(x) }"), {"x": numbers(2)})
+
+
+def test_a_long_argument_stays_in_the_model_s_own_file(fold):
+    parts = ", ".join(f"p{i}" for i in range(200))
+    model = parse(f"(float[200] x) => (float[1] p7) {{ {parts} = Split(x, s) }}", s=[1] * 200)
+    fold(model, {"x": numbers(200)}, external_data=True)
+
+
+def test_each_part_of_a_split_weight(fold):
+    body = "t = Transpose(w) a, b = Split<num_outputs=2>(t) y = Sum(x, b, x) z = Mul(a, x)"
+    folded = fold(
+        parse(f"(float[1] x) => (float[24, 64] y, float[24, 64] z) {{ {body} }}", w=WEIGHT),
+        {"x": numbers(1)},
+    )
+    assert kinds(folded) == ["Sum", "Mul"]

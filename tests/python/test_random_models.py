@@ -60,9 +60,6 @@ def test_sessions_agree_with_onnx_runtime(fold):
         builder = Builder(seed, moves_only=True)
         model = builder.model()
         for feeds, expected in list(runs(builder, model))[:1]:
-            for value in model.graph.input:
-                for dim in value.type.tensor_type.shape.dim:
-                    dim.ClearField("dim_param")
             results = rs.Session(fold.load(model), fuse=bool(seed % 2)).run(feeds)
             assert_same(list(results.values()), expected, seed)
             compared += 1

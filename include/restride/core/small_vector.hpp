@@ -9,6 +9,8 @@
 #include <new>
 #include <utility>
 
+#include "restride/core/allocator.hpp"
+
 namespace restride {
 
 /// A vector that holds its first `N` items inline. Shapes, strides and loop nests live in these, so
@@ -113,13 +115,13 @@ class SmallVector {
 
   void release() {
     std::destroy(begin(), end());
-    if (capacity_ > N) std::allocator<T>().deallocate(data_, capacity_);
+    if (capacity_ > N) ItemAllocator<T>().deallocate(data_, capacity_);
   }
 
   [[gnu::noinline]] void grow(size_t count) {
     const size_t capacity = std::max(count, size_t{2} * capacity_);
     if (capacity > UINT32_MAX) throw std::bad_alloc();
-    T* items = std::allocator<T>().allocate(capacity);
+    T* items = ItemAllocator<T>().allocate(capacity);
     std::uninitialized_move(begin(), end(), items);
     release();
     data_ = items;

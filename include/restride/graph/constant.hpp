@@ -18,7 +18,7 @@ class Constant {
     TensorType type;
     int64_t bytes;                 ///< In a file.
     std::function<Tensor()> make;  ///< Empty where no tensor can hold the type: strings, int4.
-    int cost = 0;                  ///< How many nodes `make` evaluates.
+    int cost = 0;                  ///< How many nodes `make` evaluates, or lists it decodes.
     /// The form in which a loader found it.
     std::shared_ptr<const void> origin{};
   };

@@ -103,6 +103,7 @@ class Graph {
   Body body(const std::vector<ValueType>& parameters,
             const std::function<std::vector<Value>(const std::vector<Value>&)>& build);
 
+  std::vector<Value> values_of(std::span<const ValueId> ids) const;
   std::vector<Value> inputs() const { return values_of(data_->main.inputs); }
   /// In the order of `data().output_names`.
   std::vector<Value> outputs() const { return values_of(data_->main.outputs); }
@@ -122,7 +123,6 @@ class Graph {
   explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
 
   Value add_value(std::string name, ValueType type);
-  std::vector<Value> values_of(const std::vector<ValueId>& ids) const;
   ValueId id_of(const Value& value) const;
   void check_bodies(const Node& node) const;
   Values add_node(Node node, std::span<const ValueType> results);

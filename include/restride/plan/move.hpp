@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "restride/core/small_vector.hpp"
 #include "restride/core/tensor.hpp"
@@ -83,7 +82,7 @@ struct Move {
   SmallVector<Axis, 6> axes;
   Ints destinations;  ///< For an axis of `Role::kDestinations`: each one's offset from `dst`.
   /// In the order of their axes, each of which they cover. Only in a move that is otherwise plain.
-  std::vector<Piece> pieces;
+  Vector<Piece> pieces;
 
   SmallVector<Lookup, 1> lookups;
   const Byte* indices = nullptr;
@@ -126,7 +125,7 @@ struct Work {
   /// Set instead of adding moves, where they cannot follow an output's strides. The operator is
   /// then described again, with contiguous outputs.
   bool needs_contiguous_outputs = false;
-  std::vector<Tensor> temporaries;  ///< What the moves read, apart from the call's arguments.
+  Vector<Tensor> temporaries;  ///< What the moves read, apart from the call's arguments.
 };
 
 }  // namespace restride

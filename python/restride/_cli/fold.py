@@ -32,11 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--input-shape",
         type=_input_shape,
-        action="extend",
-        nargs="+",
+        action="append",
         default=[],
         metavar="NAME=DIMS",
-        help="fix the shapes of inputs, as in x=1,3,224,224; an extent of ? stays as it is",
+        help="fix an input's shape, as in x=1,3,224,224, where ? keeps an extent (repeatable)",
     )
     parser.add_argument(
         "--freeze-initializers",
@@ -55,11 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--check-input",
-        action="extend",
-        nargs="+",
+        action="append",
         default=[],
         metavar="FEED",
-        help="check on these inputs: NAME=FILE.npy or FILE.npz",
+        help="check on this input: NAME=FILE.npy or FILE.npz (repeatable)",
     )
     parser.add_argument("--explain", action="store_true", help="say why each node was left")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
@@ -136,3 +134,5 @@ def main(arguments: argparse.Namespace) -> None:
     _print_table(report)
     if not arguments.explain and any("may override" in node.reason for node in report.left):
         print("Some initializers are also inputs. --freeze-initializers lets them fold.")
+    for reason in {node.reason for node in report.left if node.reason.startswith("the model's")}:
+        print(f"Nodes were left because {reason}.")

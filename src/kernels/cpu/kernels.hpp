@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "restride/core/tensor.hpp"
 #include "restride/kernels/instruction_set.hpp"
@@ -14,8 +13,8 @@
 namespace restride::cpu {
 
 /// A row whose elements come from the same source offsets in every row.
-struct Pattern {
-  std::vector<int64_t> offsets;
+struct Pattern : Item {
+  Vector<int64_t> offsets;
 
   // The same rule as byte shuffles over `group_rows` rows. Each of the `steps` output vectors is
   // put together from `terms` loads, each with its own table.
@@ -23,8 +22,8 @@ struct Pattern {
   int64_t steps = 0;
   int64_t terms = 0;
   bool whole_vectors = false;  ///< A load fills a vector; otherwise it repeats one window.
-  std::vector<int64_t> loads;
-  std::vector<Byte> tables;
+  Vector<int64_t> loads;
+  Vector<Byte> tables;
   int64_t read_begin = 0;  ///< A group's loads lie in `read_begin..read_end` from its first row.
   int64_t read_end = 0;
 };

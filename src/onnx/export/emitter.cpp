@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compute/compute.hpp"
-#include "graph/growth.hpp"
+#include "graph/evaluation.hpp"
 #include "graph/infer.hpp"
 #include "onnx/file/schema.hpp"
 

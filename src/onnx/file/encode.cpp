@@ -15,8 +15,6 @@
 namespace restride::onnx {
 namespace {
 
-/// Shape inference reads small tensors, and does not look for them in other files.
-constexpr int64_t kSmallestExternal = kKiB + 1;
 /// So that a runtime can map large tensors.
 constexpr int64_t kPage = 4096;
 
@@ -48,16 +46,21 @@ class Encoder {
       return rope.append_field(field.tag, encode_stored(stored, stored.name));
     }
     Rope inner;
+    sparse_depth_ += kind == Message::kSparseTensor ? 1 : 0;
     for_each_field(field.bytes(), [&](const Field& each) { carry(kind, each, inner); });
+    sparse_depth_ -= kind == Message::kSparseTensor ? 1 : 0;
     rope.append_field(field.tag, std::move(inner));
   }
 
-  bool goes_outside(int64_t bytes) const {
-    return !location_.empty() && bytes >= kSmallestExternal;
+  /// ONNX looks in no other file for the arguments that decide shapes, or for sparse indices.
+  bool goes_outside(const TensorType& type, int64_t bytes) const {
+    const bool may_be_argument =
+        (type.dtype == kInt64 || type.dtype == kInt32) && type.shape.size() <= 1;
+    return !location_.empty() && sparse_depth_ == 0 && bytes > (may_be_argument ? kMiB : kKiB);
   }
 
-  void append_elements(Rope elements, Rope& tensor) {
-    if (!goes_outside(elements.size()))
+  void append_elements(const TensorType& type, Rope elements, Rope& tensor) {
+    if (!goes_outside(type, elements.size()))
       return tensor.append_field(TensorProto::kRawData, std::move(elements));
     const int64_t alignment = elements.size() >= 16 * kPage ? kPage : kCacheLine;
     data_.append(std::string(-data_.size() & (alignment - 1), '\0'));
@@ -74,8 +77,8 @@ class Encoder {
   }
 
   Rope encode_stored(const StoredTensor& stored, std::string_view name) {
-    const bool moves =
-        stored.external || ((stored.raw || stored.readable()) && goes_outside(stored.bytes()));
+    const bool moves = stored.external || ((stored.raw || stored.readable()) &&
+                                           goes_outside(stored.type, stored.bytes()));
     Rope tensor;
     for_each_field(stored.message.bytes, [&](const Field& field) {
       if (field.tag == TensorProto::kName ? name == stored.name
@@ -89,7 +92,7 @@ class Encoder {
       elements.append(*stored.raw);
     else
       elements.append(stored.bytes(), [stored] { return stored.read(); });
-    append_elements(std::move(elements), tensor);
+    append_elements(stored.type, std::move(elements), tensor);
     return tensor;
   }
 
@@ -103,7 +106,7 @@ class Encoder {
     tensor.append(encode_bytes(TensorProto::kName, name));
     Rope elements;
     elements.append(constant->bytes(), [constant] { return constant->read(); });
-    append_elements(std::move(elements), tensor);
+    append_elements(constant->type(), std::move(elements), tensor);
     return tensor;
   }
 
@@ -176,7 +179,8 @@ class Encoder {
       if (graph_.values[id].constant->origin() != nullptr) defined.insert(id);
     }
     for (const auto& [id, loaded] : origin.value_infos) {
-      if (defined.contains(id) && bytes_field(loaded, ValueInfoProto::kName) == name_of(id))
+      if (defined.contains(id) && bytes_field(loaded, ValueInfoProto::kName) == name_of(id) &&
+          !contradicts(loaded, graph_.values[id].type))
         rope.append(encode_bytes(GraphProto::kValueInfo, loaded));
     }
   }
@@ -221,6 +225,7 @@ class Encoder {
   const ModelFile& model_;
   std::string_view location_;
   Rope data_;
+  int sparse_depth_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "onnx/file/names.hpp"
 
-#include <unordered_map>
+#include <map>
 #include <unordered_set>
 
 #include "graph/infer.hpp"
@@ -29,6 +29,7 @@ void name_outputs_of(GraphData& graph, Body& body, bool constants_may_be_outputs
     for (Body& inner : node.bodies) name_outputs_of(graph, inner, false);
     free.insert(node.outputs.begin(), node.outputs.end());
   }
+  std::map<std::pair<ValueId, std::string>, ValueId> named;  // An output may be listed twice.
   // Those that have their name already go first, so that no other output takes it from them.
   for (const bool first : {true, false}) {
     for (size_t i = 0; i < body.outputs.size(); ++i) {
@@ -37,6 +38,11 @@ void name_outputs_of(GraphData& graph, Body& body, bool constants_may_be_outputs
       const bool has_name = graph.values[id].name == name;
       if (has_name && fixed.contains(id)) continue;
       if (first && !has_name) continue;
+      const auto [earlier, is_new] = named.try_emplace({id, name}, id);
+      if (!is_new) {
+        body.outputs[i] = earlier->second;
+        continue;
+      }
       const bool is_own =
           free.contains(id) || (is_main && constants_may_be_outputs && graph.values[id].constant);
       if (!is_own || fixed.contains(id)) {
@@ -48,7 +54,7 @@ void name_outputs_of(GraphData& graph, Body& body, bool constants_may_be_outputs
         graph.values.push_back({name, graph.values[id].type});
       }
       graph.values[body.outputs[i]].name = name;
-      fixed.insert(body.outputs[i]);
+      fixed.insert(earlier->second = body.outputs[i]);
     }
   }
 }

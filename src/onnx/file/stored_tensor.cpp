@@ -137,8 +137,11 @@ Tensor StoredTensor::read() const {
 
 std::shared_ptr<const Constant> constant_of(std::string_view message, const DataFiles& files) {
   auto stored = std::make_shared<const StoredTensor>(message, files);
-  Constant::Recipe recipe{
-      .type = stored->type, .bytes = stored->bytes(), .make = {}, .origin = stored};
+  Constant::Recipe recipe{.type = stored->type,
+                          .bytes = stored->raw ? stored->bytes() : std::ssize(message),
+                          .make = {},
+                          .cost = stored->raw ? 0 : 1,
+                          .origin = stored};
   if (stored->readable()) recipe.make = [stored] { return stored->read(); };
   return std::make_shared<const Constant>(std::move(recipe));
 }

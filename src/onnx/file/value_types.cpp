@@ -1,5 +1,6 @@
 #include "onnx/file/value_types.hpp"
 
+#include <algorithm>
 #include <cctype>
 
 #include "core/fail.hpp"
@@ -59,6 +60,12 @@ std::string encode_value_info(std::string_view name, const ValueType& type) {
   if (type.shape) tensor += encode_bytes(TensorTypeProto::kShape, encode_shape(*type.shape));
   return encode_bytes(ValueInfoProto::kName, name) +
          encode_bytes(ValueInfoProto::kType, encode_bytes(TypeProto::kTensor, tensor));
+}
+
+bool contradicts(std::string_view value_info, const ValueType& type) {
+  const auto declared = declared_type(value_info).shape;
+  const auto agree = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
+  return declared && type.shape && !std::ranges::equal(*declared, *type.shape, agree);
 }
 
 std::string with_known_extents(std::string_view value_info, const Shape& shape) {

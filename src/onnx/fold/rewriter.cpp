@@ -33,28 +33,31 @@ bool Rewriter::keeps_shape(const Node& node) const {
   return shape_of(node.inputs[0]) && shape_of(node.inputs[0]) == shape_of(node.outputs[0]);
 }
 
-/// ONNX Runtime's CPU kernels keep float16 results in float32 until two moves in a row round them.
-/// So one move more or less changes the model's results.
-bool Rewriter::moves_computed_halves(const Node& node) {
-  const bool moves = inference_.meaning_of(node)->lower != nullptr;
+void Rewriter::pass_uses(ValueId from, ValueId to) {
+  if (from != to && to < uses_.size()) uses_[to] += uses_[from];
+}
+
+bool Rewriter::keeps_rounding(Node& node) {
+  const bool moves = inference_.meaning_of(node)->lower != nullptr ||
+                     (node.kind == "Cast" && graph_.values[node.outputs[0]].type.dtype == kFloat16);
   const auto is_computed = [&](ValueId id) {
     return graph_.values[id].type.dtype == kFloat16 && !graph_.values[id].constant &&
            !moved_halves_.contains(id);
   };
   const bool reads_computed = std::ranges::any_of(node.inputs, is_computed);
-  if (moves && !reads_computed && graph_.values[node.outputs[0]].type.dtype == kFloat16)
+  if (moves && node.kind != "Cast" && !reads_computed &&
+      graph_.values[node.outputs[0]].type.dtype == kFloat16)
     moved_halves_.insert(node.outputs.begin(), node.outputs.end());
-  return moves && reads_computed;
+  if (!moves || !reads_computed) return false;
+  follow_zeros(node);
+  if (node.kind == "Reshape" && shape_of(node.outputs[0]) &&
+      !graph_.values[node.inputs[1]].constant)
+    spell_as_constant_shape(node, node.inputs[0]);
+  return true;
 }
 
 std::optional<ValueId> Rewriter::rewrite(Node& node) {
   follow_zeros(node);
-  if (moves_computed_halves(node)) {
-    if (node.kind == "Reshape" && shape_of(node.outputs[0]) &&
-        !graph_.values[node.inputs[1]].constant)
-      spell_as_constant_shape(node, node.inputs[0]);
-    return std::nullopt;
-  }
   if (node.inputs.empty() || node.outputs.size() != 1) return std::nullopt;
   if (is_one_of(node, {"Reshape", "Squeeze", "Unsqueeze", "Flatten"})) return merge_reshapes(node);
   if (node.kind == "Transpose") return merge_transposes(node);
@@ -132,7 +135,7 @@ void Rewriter::follow_zeros(Node& node) {
   const auto is_zeros = [&](size_t input) {
     if (!site.has(input)) return false;
     const auto& constant = site.value(input).constant;
-    return constant ? constant->readable() && constant->bytes() <= kFreeBytes &&
+    return constant ? constant->readable() && constant->bytes() <= kSmallBytes &&
                           is_all_zero_bytes(constant->read())
                     : zeros_.contains(node.inputs[input]);
   };

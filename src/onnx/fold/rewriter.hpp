@@ -15,6 +15,14 @@ class Rewriter {
  public:
   Rewriter(Inference& inference, Sharing& sharing);
 
+  /// ONNX Runtime's CPU kernels keep float16 results in float32 until two moves in a row round
+  /// them, so one move more or less changes a model's results. Returns whether the node is such a
+  /// move, which may have its argument folded, but must stay.
+  bool keeps_rounding(Node& node);
+
+  /// The readers of `from` will read `to`.
+  void pass_uses(ValueId from, ValueId to);
+
   /// Returns the value that stands for the node's one result, where it does nothing.
   std::optional<ValueId> rewrite(Node& node);
 
@@ -29,7 +37,6 @@ class Rewriter {
   };
 
   const std::optional<Shape>& shape_of(ValueId id) const { return graph_.values[id].type.shape; }
-  bool moves_computed_halves(const Node& node);
   bool keeps_shape(const Node& node) const;
 
   std::optional<ValueId> merge_reshapes(Node& node);

@@ -39,20 +39,31 @@ class Rules final : public FoldRules {
     const BodyOrigin* origin = BodyOrigin::of(body);
     const bool is_plain =
         body.inputs.empty() && (origin == nullptr || origin->carried_values.empty());
+    // An output may need an Identity, which takes sequences and optionals only since opset 16.
+    const auto is_tensor = [&](ValueId id) {
+      return graph_.values[id].type.dtype != kUnknownDType;
+    };
+    if (inference_.model().opset < 16 && !std::ranges::all_of(body.outputs, is_tensor))
+      return nullptr;
     return is_plain && body.outputs.size() == node.outputs.size() ? &body : nullptr;
   }
 
   Simplified simplify(Node& node) override {
     try {
       inference_.infer(node);
-      return simplify_inferred(node);
+      Simplified simplified = simplify_inferred(node);
+      for (size_t i = 0; i < simplified.replacements.size(); ++i)
+        rewriter_.pass_uses(node.outputs[i], simplified.replacements[i]);
+      return simplified;
     } catch (const Error& error) {
       // A branch may well be wrong for the shapes for which it is never taken.
       if (depth_ == 1 || error.code() == ErrorCode::kMemory) throw;
       inference_.forget(node);
-      return {.obstacle = error.what()};
+      return {.obstacle = error.what(), .is_malformed = true};
     }
   }
+
+  void skip(const Node& node) override { inference_.forget(node); }
 
   Evaluator evaluator(const Node& node) override { return inference_.evaluator(node); }
 
@@ -64,6 +75,8 @@ class Rules final : public FoldRules {
     if (meaning == nullptr) return {.obstacle = why_unknown(node, inference_.model())};
     const ValueId output = node.outputs[0];
     if (graph_.values[output].constant) return {.replacements = {output}};
+    if (rewriter_.keeps_rounding(node))
+      return {.obstacle = "ONNX Runtime rounds float16 results by it"};
     if (const auto source = rewriter_.rewrite(node)) return {.replacements = {*source}};
     if (const auto holder = node.outputs.size() == 1 ? share_contents(node) : std::nullopt)
       return {.replacements = {*holder}};

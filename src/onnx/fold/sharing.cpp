@@ -2,7 +2,7 @@
 
 #include "graph/growth.hpp"
 #include "onnx/file/origins.hpp"
-#include "onnx/file/stored_tensor.hpp"
+#include "onnx/file/schema.hpp"
 #include "onnx/file/wire.hpp"
 #include "restride/ops/functions.hpp"
 
@@ -32,10 +32,7 @@ constexpr size_t kBytesCompared[] = {0, 256, SIZE_MAX};
 
 /// Comparing weights that must first be computed or decoded would cost more than it saves.
 bool is_cheap_to_read(const Constant& constant) {
-  const auto* stored = static_cast<const StoredTensor*>(constant.origin());
-  return constant.readable() &&
-         (constant.bytes() <= kFreeBytes ||
-          (stored != nullptr ? stored->raw.has_value() : constant.cost() == 0));
+  return constant.readable() && (constant.bytes() <= kSmallBytes || constant.cost() == 0);
 }
 
 Tensor dense(const Constant& constant) {
@@ -71,7 +68,7 @@ std::optional<ValueId> Sharing::equal_constant(ValueId id, int closeness) {
       key_of('c', constant.type().dtype, constant.type().shape, digest), Bucket{id});
   if (added) return std::nullopt;
   const ValueId first = entry->second.first;
-  if (static_cast<size_t>(constant.bytes()) <= kBytesCompared[closeness]) {
+  if (static_cast<size_t>(byte_size(constant.type())) <= kBytesCompared[closeness]) {
     const bool same = bytes_of(dense(constant)) == bytes_of(dense(*graph_.values[first].constant));
     return same ? std::optional(first) : std::nullopt;
   }

@@ -9,6 +9,16 @@
 namespace restride::onnx {
 namespace {
 
+/// The size of a tensor is taken to fit an int32 if the model says so. A hash of it is not.
+bool may_overflow(DType type, int64_t integer) {
+  if (!is_symbol(integer)) return !compute::fits(type, integer);
+  const int64_t largest = type == kInt64 ? INT32_MAX : UINT16_MAX;
+  return std::ranges::any_of(symbolic::terms_of(integer), [&](const symbolic::Term& term) {
+    return !term.names.empty() ? term.factor > largest || term.factor < -largest
+                               : type != kInt64 && !compute::fits(kInt16, term.factor);
+  });
+}
+
 /// A view, valid while `integers` lives.
 Tensor as_tensor(const Ints& integers, const Shape& shape) {
   return {integers.data(), {kInt64, shape}};
@@ -66,7 +76,8 @@ void Inference::keep_only_rank(ValueId id) {
 
 void Inference::enter(const Body& body) {
   if (&body != &graph_.main) {
-    for (const ValueId id : body.inputs) keep_only_rank(id);
+    // What a loop carries may change even its rank.
+    for (const ValueId id : body.inputs) graph_.values[id].type.shape.reset();
   }
   if (const BodyOrigin* origin = BodyOrigin::of(body)) {
     for (const ValueId id : origin->carried_values) keep_only_rank(id);
@@ -110,8 +121,7 @@ void Inference::infer(const Node& node) {
   if (!can_have_contents(first.type)) return;
   if (site.contents && std::ssize(*site.contents) == element_count(*first.type.shape)) {
     for (int64_t& element : *site.contents) {
-      if (symbolic::is_number(element) && !compute::fits(first.type.dtype, element))
-        element = symbolic::kAnyInteger;
+      if (may_overflow(first.type.dtype, element)) element = symbolic::kAnyInteger;
     }
     contents_[node.outputs[0]] = std::move(*site.contents);
   } else if (meaning->lower != nullptr) {
@@ -186,6 +196,10 @@ Evaluator Inference::evaluator(const Node& node) {
     evaluator.when = Evaluator::When::kTried;
   } else if (meaning.lower != nullptr) {
     evaluator.run = [steps = meaning.lower(site)](auto inputs) { return steps.run(inputs); };
+    if (node.outputs.size() > 1)
+      evaluator.run_one = [steps = meaning.lower(site)](auto inputs, size_t i) {
+        return steps.run_one(inputs, i);
+      };
     // A second operand holds indices or lengths.
     evaluator.when = meaning.operands == 2 ? Evaluator::When::kTried : Evaluator::When::kLater;
   } else {

@@ -109,11 +109,14 @@ void infer_exact_reduction(Site& site) {
   const auto items = site.contents_of(0);
   if (!shape || !items || items->empty() || std::ranges::count(*shape, 1) != std::ssize(*shape))
     return;
-  int64_t result = (*items)[0];
-  for (const int64_t item : std::span(*items).subspan(1))
-    result = apply_to_symbols(kFunction, result, item, site.symbols());
   // Some runtimes reduce integers in a double.
-  if (!is_number(result) || (result >> 53) == 0 || (result >> 53) == -1) site.contents = {result};
+  const auto exact = [](int64_t integer) {
+    return is_symbol(integer) || integer >> 45 == 0 || integer >> 45 == -1 ? integer : kAnyInteger;
+  };
+  int64_t result = exact((*items)[0]);
+  for (const int64_t item : std::span(*items).subspan(1))
+    result = exact(apply_to_symbols(kFunction, result, exact(item), site.symbols()));
+  site.contents = {result};
 }
 
 void infer_arg_reduction(Site& site) {

@@ -1,5 +1,6 @@
 #include "onnx/meaning/meaning.hpp"
 
+#include "graph/program.hpp"
 #include "onnx/file/origins.hpp"
 #include "ops/signature.hpp"
 
@@ -20,6 +21,14 @@ Tensors Steps::run(std::span<const Tensor> operands) const {
     tensors = Call(*op, inputs, attributes).run();
   }
   return tensors;
+}
+
+Tensor Steps::run_one(std::span<const Tensor> operands, size_t result) const {
+  Graph graph;
+  std::vector<Value> values;
+  for (const Tensor& operand : operands) values.push_back(graph.reference(operand));
+  const ValueId wanted = add_to(graph, values, "")[result].id();
+  return std::move(Program({graph, {wanted}}, {}).run({})[0]);
 }
 
 Values Steps::add_to(Graph& graph, std::span<const Value> operands, const std::string& name) const {

@@ -27,6 +27,8 @@ struct Steps {
   Steps&& then(std::string_view op, std::vector<Attribute> attributes = {}) &&;
 
   Tensors run(std::span<const Tensor> operands) const;
+  /// Makes only one of the results.
+  Tensor run_one(std::span<const Tensor> operands, size_t result) const;
   Values add_to(Graph& graph, std::span<const Value> operands, const std::string& name) const;
   TensorTypes infer(std::span<const TensorType> operands) const;
 

@@ -92,7 +92,15 @@ void infer_concat(Site& site) {
     if (site.dtype(i) != kUnknownDType) operands[i].dtype = site.dtype(i);
     if (site.shape(i) != nullptr) operands[i].shape = *site.shape(i);
   }
-  set_results(site, lower_concat(site), std::move(operands));
+  const auto is_empty = [](const TensorType& type) {
+    return std::ranges::count(type.shape, 0) > 0;
+  };
+  try {
+    set_results(site, lower_concat(site), operands);
+  } catch (const Error&) {
+    // ONNX Runtime passes over an empty part of any shape.
+    if (!site.for_all_runtimes() || std::ranges::none_of(operands, is_empty)) throw;
+  }
 }
 
 struct Blocks {

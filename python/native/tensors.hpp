@@ -1,0 +1,22 @@
+#pragma once
+
+#include "arrays.hpp"
+
+// PyTorch's tensors on the CPU, through DLPack's C exchange interface. The module is built without
+// PyTorch, and learns of it when the first tensor arrives.
+namespace restride::python {
+
+bool is_tensor(nb::handle object);
+
+/// Whether a call on these inputs needs nothing of PyTorch but memory: no gradient, no tracing.
+bool are_plain_tensors(const Objects& inputs);
+
+/// The tensor must outlive it. Throws where it has no memory on the CPU.
+Tensor view_of_tensor(nb::handle tensor, std::string_view name);
+
+/// `like`, if given, is a tensor of the element type of all of `types`.
+void add_new_tensors(Objects& tensors, const TensorTypes& types, nb::handle like);
+
+void define_tensors(nb::module_& module);
+
+}  // namespace restride::python

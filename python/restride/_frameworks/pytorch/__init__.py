@@ -1,0 +1,119 @@
+"""PyTorch. A call takes the first of these routes that serves it:
+
+1. The native module, for tensors on the CPU that need nothing but their bytes moved.
+2. An operator of `torch.ops.restride`, for gradients and compiled code on the CPU.
+3. PyTorch's own operators, on other devices, under `torch.func`, and in an export to ONNX.
+"""
+
+from typing import Any
+
+import torch
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch._C._functorch import is_legacy_batchedtensor
+from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
+
+from restride import _native
+from restride._frameworks import Call, dlpack, split_arguments
+from restride._frameworks.pytorch import checks, library, onnx_export
+from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS
+
+
+def _empty(shape: tuple[int, ...], dtype: str) -> torch.Tensor:
+    if not hasattr(torch, dtype):
+        raise TypeError(f"PyTorch has no type {dtype}")
+    return torch.empty(shape, dtype=getattr(torch, dtype), device="cpu")
+
+
+# While any of these is true, PyTorch must see each call.
+_WATCHERS = (
+    _are_functorch_transforms_active,
+    _len_torch_dispatch_stack,
+    _is_tracing,
+    lambda: forward_ad._current_level >= 0,
+)
+_native.register_torch(torch, _WATCHERS, _empty)
+
+
+def is_readable(tensor: torch.Tensor) -> bool:
+    return _native.are_plain_tensors([tensor])
+
+
+def view(tensor: torch.Tensor) -> Any:
+    return tensor.detach().numpy()
+
+
+def memory(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor
+
+
+def note_change(tensor: torch.Tensor) -> None:
+    """So that a backward pass that saved the old contents fails, and does not use the new."""
+    torch.autograd.graph.increment_version(tensor)
+
+
+def _as_tensor(given: Any) -> torch.Tensor:
+    if isinstance(given, torch.Tensor):
+        return given
+    if not is_dynamo_compiling():
+        return torch.from_numpy(dlpack.as_indexable(given).copy())
+    tensor = torch.as_tensor(given)
+    return tensor.long() if tensor.numel() == 0 else tensor
+
+
+def _is_transformed(tensors: list[torch.Tensor]) -> bool:
+    """PyTorch's custom operators would drop a tangent, and fail under `torch.func.grad`."""
+    if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return True
+    return not is_dynamo_compiling() and any(map(is_legacy_batchedtensor, tensors))
+
+
+def _compute(call: Call) -> Any:
+    tensors = [_as_tensor(each) for each in call.inputs]
+    if any(each.layout != torch.strided or each.is_nested for each in tensors):
+        raise TypeError(f"{call.name}: each input must be a dense tensor")
+    x = tensors[0]
+    name, attributes = library.canonical(call, x)
+    exporting = not is_dynamo_compiling() and torch.onnx.is_in_onnx_export()
+    on_cpu = all(each.device.type == "cpu" for each in tensors)
+    if on_cpu and not exporting and not _is_transformed(tensors):
+        return library.run(name, tensors, attributes)
+    tensors = checks.on_one_device(call, name, tensors, attributes)
+    if exporting and name == "reverse_sequence":
+        return onnx_export.reverse_sequence(*tensors, *attributes)
+    return DECOMPOSITIONS[name](*([tensors] if call.has_many_inputs else tensors), *attributes)
+
+
+def apply(call: Call) -> Any:
+    outs = call.outs
+    tensors = [each for each in call.inputs + outs if isinstance(each, torch.Tensor)]
+    if (
+        call.out is not None
+        and not is_dynamo_compiling()
+        and all(map(is_readable, tensors))
+        and not library.has_live_value(call)
+    ):
+        result = library.KERNELS[call.name](*call.arguments())
+        for each in outs:
+            if isinstance(each, torch.Tensor):
+                note_change(each)
+        return result
+    result = _compute(call)
+    results = tuple(result) if call.has_many_results else (result,)
+    if call.out is not None:
+        checks.check_out(call.name, outs, results)
+        results = tuple(out.copy_(each) for out, each in zip(outs, results, strict=True))
+    return results if call.has_many_results else results[0]
+
+
+def traced(name: str) -> Any:
+    """The operator for `torch.compile`, which cannot look into the native module."""
+
+    def run(*arguments: Any) -> Any:
+        return apply(split_arguments(name, arguments))
+
+    return run

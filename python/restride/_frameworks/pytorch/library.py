@@ -1,0 +1,124 @@
+"""The operators in `torch.ops.restride`, whose schemas follow from their declarations."""
+
+import functools
+import operator
+from typing import Any
+
+import torch
+
+from restride import _native
+from restride._frameworks import DECLARATIONS, Call
+from restride._frameworks.pytorch import checks, gradients
+from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS
+
+KERNELS = {name: _native.bind(name, direct=True) for name in DECLARATIONS}
+_SCHEMA_TYPES = {"int": "int?", "word": "str", "element": "Tensor"}
+_FAR = 2**61  # Beyond any axis, and within what a SymInt holds.
+
+
+def _integer(name: str, value: Any) -> Any:
+    if isinstance(value, (int, torch.SymInt)) and not isinstance(value, bool):
+        return value
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name}: got {value!r} where an integer is needed")
+    return value if torch.jit.is_tracing() else operator.index(value)  # A traced size is a tensor.
+
+
+def _is_list(value: Any) -> bool:
+    if isinstance(value, (int, torch.SymInt)):
+        return False
+    return isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if _is_list(value) else [value]
+
+
+def _bounds(starts: Any, stops: Any, axes: Any, steps: Any) -> tuple[Any, ...]:
+    """With numbers for the open ends."""
+    steps = (
+        [1] * len(_items(starts))
+        if steps is None
+        else [1 if s is None else s for s in _items(steps)]
+    )
+
+    def close(ends: Any, far_sign: int) -> list[Any]:
+        signs = [far_sign if step > 0 else -far_sign for step in steps] + [1] * len(_items(ends))
+        closed = [
+            sign * _FAR if end is None else end
+            for end, sign in zip(_items(ends), signs, strict=False)
+        ]
+        return [max(-_FAR, min(end, _FAR)) if type(end) is int else end for end in closed]
+
+    return close(starts, -1), close(stops, 1), axes, steps
+
+
+def has_live_value(call: Call) -> bool:
+    return call.name == "pad" and isinstance(call.attributes[2], torch.Tensor)
+
+
+def canonical(call: Call, x: torch.Tensor) -> tuple[str, list[Any]]:
+    """The operator's name, and its attributes in the types of its schema."""
+    name = call.name
+    if name == "split" and not _is_list(call.attributes[0]):
+        return "split_evenly", [_integer(name, each) for each in call.attributes]
+    attributes: list[Any] = []
+    given = _bounds(*call.attributes) if name == "slice" else call.attributes
+    for spec, value in zip(DECLARATIONS[name]["attributes"], given, strict=True):
+        kind = spec["kind"]
+        if kind == "element":
+            value = value.to(x) if isinstance(value, torch.Tensor) else x.new_full((), value)
+        elif kind == "int" and value is not None:
+            value = _integer(name, value)
+        elif kind != "word" and value is not None:
+            items = _items(value)
+            if kind == "pairs" and items and _is_list(items[0]):
+                items = [end for pair in items for end in (pair[0], pair[-1])]
+            value = [_integer(name, item) for item in items]
+        attributes.append(value)
+    return name, attributes
+
+
+def run(name: str, tensors: list[torch.Tensor], attributes: list[Any]) -> Any:
+    inputs = [tensors] if name in ("concat", "pack") else tensors
+    return getattr(torch.ops.restride, name)(*inputs, *attributes)
+
+
+def _schema(name: str) -> str:
+    if name == "split_evenly":
+        return "(Tensor x, int sections, int axis) -> Tensor[]"
+    declaration = DECLARATIONS[name]
+    inputs = [
+        f"Tensor{'[]' * each.get('many', False)} {each['name']}" for each in declaration["inputs"]
+    ]
+    attributes = [
+        f"{_SCHEMA_TYPES.get(each['kind'], 'SymInt[]?')} {each['name']}"
+        for each in declaration["attributes"]
+    ]
+    return (
+        f"({', '.join(inputs + attributes)}) -> Tensor{'[]' * (declaration['results'] == 'many')}"
+    )
+
+
+def _on_cpu(name: str, *arguments: Any) -> Any:
+    call = checks.as_call(name, arguments)
+    results = KERNELS[call.name](*call.arguments())
+    return list(results) if isinstance(results, tuple) else results
+
+
+def _without_data(name: str, *arguments: Any) -> Any:
+    checks.check_types(name, arguments)
+    results = DECOMPOSITIONS[name](*arguments)
+    if isinstance(results, list):
+        return [each.new_empty(each.shape) for each in results]
+    return results.new_empty(results.shape)
+
+
+for _name in DECOMPOSITIONS:
+    _operator = f"restride::{_name}"
+    torch.library.define(_operator, _schema(_name), tags=torch.Tag.pt2_compliant_tag)
+    torch.library.impl(_operator, "cpu", functools.partial(_on_cpu, _name))
+    torch.library.register_fake(_operator, functools.partial(_without_data, _name))
+    torch.library.register_autograd(
+        _operator, functools.partial(gradients.backward, _name), setup_context=gradients.remember
+    )

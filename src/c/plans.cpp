@@ -1,0 +1,217 @@
+// Chains and prepared plans. An operator is prepared as a chain of one.
+
+#include <memory>
+
+#include "c/arguments.hpp"
+#include "core/dlpack.hpp"
+#include "core/workspace.hpp"
+#include "graph/program.hpp"
+#include "ops/signature.hpp"
+#include "restride/core/threads.hpp"
+
+using namespace restride;
+
+struct restride_chain {
+  const Value& value(restride_value number) const {
+    if (number >= values.size()) fail(ErrorCode::kValue, "the chain has no value {}", number);
+    return values[number];
+  }
+
+  restride_value add(Value value, DLDataType type) {
+    types.push_back(type);
+    values.push_back(std::move(value));
+    return values.size() - 1;
+  }
+
+  restride_value add_input(const DLTensor& layout) {
+    const TensorType type = type_of(layout);
+    // A plan looks at its feeds' layouts only, so any address will do.
+    Tensor feed(reinterpret_cast<const Byte*>(""), type, strides_of(layout, type));
+    const restride_value value =
+        add(graph.input(formatted("input_{}", feeds.size()), type.dtype, type.shape), layout.dtype);
+    feeds.push_back(std::move(feed));
+    return value;
+  }
+
+  std::vector<restride_value> add_node(const char* op, std::span<const restride_value> inputs,
+                                       const restride_attribute* attributes,
+                                       size_t attribute_count) {
+    std::vector<Value> operands;
+    for (const restride_value input : inputs) operands.push_back(value(input));
+    const DType element = operands.empty() ? DType() : operands[0].type().dtype;
+    const NamedAttributes named = c::attributes_from(attributes, attribute_count, element);
+    std::vector<restride_value> results;
+    for (const Value& result :
+         graph.add(c::operator_named(op), operands, {named.begin(), named.end()}))
+      results.push_back(add(result, types[inputs[0]]));
+    return results;
+  }
+
+  /// As a trace, its errors are those of the single calls.
+  Graph graph{GraphData{.is_trace = true}};
+  std::vector<Value> values;
+  std::vector<DLDataType> types;
+  std::vector<Tensor> feeds;
+};
+
+struct restride_plan {
+  restride_plan(const restride_chain& chain, std::span<const restride_value> outputs)
+      : feeds(chain.feeds), program(recipe_of(chain, outputs), feeds) {
+    for (const restride_value output : outputs) types.push_back(chain.types[output]);
+  }
+
+  static Recipe recipe_of(const restride_chain& chain, std::span<const restride_value> outputs) {
+    Recipe recipe{Graph(chain.graph.data()), {}};
+    for (const restride_value output : outputs) recipe.wanted.push_back(chain.value(output).id());
+    return recipe;
+  }
+
+  /// Small work is never shared out, so it needs no memory for other threads.
+  int threads_of(int offered) const {
+    return program.bytes() <= 16 * kKiB ? 1 : std::clamp(offered, 1, kMaxThreads);
+  }
+
+  int64_t scratch_size(int threads) const {
+    return kCacheLine + program.temporary_bytes() +
+           Workspace::bytes_for(threads_of(threads), program.planning_bytes());
+  }
+
+  void check_inputs(std::span<const Tensor> inputs) const {
+    if (inputs.size() != feeds.size())
+      fail(ErrorCode::kType, "got {} inputs, but the plan takes {}", inputs.size(), feeds.size());
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      if (inputs[i].type() == feeds[i].type() &&
+          (inputs[i].size() == 0 || inputs[i].strides() == feeds[i].strides() ||
+           (inputs[i].contiguous() && feeds[i].contiguous())))
+        continue;
+      const auto describe = [](const Tensor& tensor) {
+        return formatted("{} {} with byte strides {}", tensor.dtype().name(),
+                         to_string(tensor.shape()), fmt::join(tensor.strides(), ", "));
+      };
+      fail(ErrorCode::kValue, "inputs[{}] is {}, but the plan is for {}", i, describe(inputs[i]),
+           describe(feeds[i]));
+    }
+  }
+
+  std::vector<Tensor> feeds;
+  Program program;
+  std::vector<DLDataType> types;
+};
+
+restride_status restride_chain_create(restride_chain** chain) {
+  return c::guarded([&] {
+    restride_chain*& result = c::required(chain, "chain");
+    result = std::make_unique<restride_chain>().release();
+  });
+}
+
+void restride_chain_free(restride_chain* chain) { delete chain; }
+
+restride_status restride_chain_input(restride_chain* chain, const DLTensor* layout,
+                                     restride_value* value) {
+  return c::guarded([&] {
+    restride_value& result = c::required(value, "value");
+    result = c::required(chain, "chain").add_input(c::required(layout, "layout"));
+  });
+}
+
+restride_status restride_chain_constant(restride_chain* chain, const DLTensor* tensor,
+                                        restride_value* value) {
+  return c::guarded([&] {
+    restride_value& result = c::required(value, "value");
+    const Value constant =
+        c::required(chain, "chain").graph.constant(c::views_of(tensor, 1, "tensor")[0]);
+    result = chain->add(constant, tensor->dtype);
+  });
+}
+
+restride_status restride_chain_add(restride_chain* chain, const char* op,
+                                   const restride_value* inputs, size_t input_count,
+                                   const restride_attribute* attributes, size_t attribute_count,
+                                   restride_value* results, size_t result_count) {
+  return c::guarded([&] {
+    const auto places = c::items_of(results, result_count, "results");
+    const auto values =
+        c::required(chain, "chain")
+            .add_node(op, c::items_of(inputs, input_count, "inputs"), attributes, attribute_count);
+    if (values.size() != result_count)
+      fail(ErrorCode::kValue, "{}: there are {} results, but room for {}", op, values.size(),
+           result_count);
+    std::ranges::copy(values, places.begin());
+  });
+}
+
+restride_status restride_chain_prepare(const restride_chain* chain, const restride_value* outputs,
+                                       size_t output_count, restride_plan** plan) {
+  return c::guarded([&] {
+    restride_plan*& result = c::required(plan, "plan");
+    result = std::make_unique<restride_plan>(c::required(chain, "chain"),
+                                             c::items_of(outputs, output_count, "outputs"))
+                 .release();
+  });
+}
+
+restride_status restride_prepare(const char* op, const DLTensor* inputs, size_t input_count,
+                                 const restride_attribute* attributes, size_t attribute_count,
+                                 restride_plan** plan) {
+  return c::guarded([&] {
+    restride_plan*& result = c::required(plan, "plan");
+    restride_chain chain;
+    std::vector<restride_value> values;
+    for (const DLTensor& input : c::items_of(inputs, input_count, "inputs"))
+      values.push_back(chain.add_input(input));
+    values = chain.add_node(op, values, attributes, attribute_count);
+    result = std::make_unique<restride_plan>(chain, values).release();
+  });
+}
+
+void restride_plan_free(restride_plan* plan) { delete plan; }
+
+size_t restride_plan_output_count(const restride_plan* plan) {
+  return plan == nullptr ? 0 : plan->types.size();
+}
+
+restride_status restride_plan_output(const restride_plan* plan, size_t index, DLTensor* output) {
+  return c::guarded([&] {
+    const TensorTypes& types = c::required(plan, "plan").program.result_types();
+    if (index >= types.size())
+      fail(ErrorCode::kValue, "index is {}, but the plan has {} outputs", index, types.size());
+    const Shape& shape = types[index].shape;
+    c::required(output, "output") = {nullptr,
+                                     {kDLCPU, 0},
+                                     static_cast<int>(shape.size()),
+                                     plan->types[index],
+                                     const_cast<int64_t*>(shape.data()),
+                                     nullptr,
+                                     0};
+  });
+}
+
+size_t restride_plan_scratch_size(const restride_plan* plan, int threads) {
+  return plan == nullptr ? 0 : plan->scratch_size(threads);
+}
+
+restride_status restride_plan_run(const restride_plan* plan, const DLTensor* inputs,
+                                  size_t input_count, const DLTensor* outputs, size_t output_count,
+                                  void* scratch, size_t scratch_size,
+                                  const restride_threads* threads) {
+  return c::guarded([&] {
+    const Program& program = c::required(plan, "plan").program;
+    Scheduler scheduler;
+    if (threads != nullptr && threads->parallel_for != nullptr)
+      scheduler = {plan->threads_of(threads->count), threads->parallel_for, threads->pool};
+    const int64_t needed = plan->scratch_size(scheduler.threads);
+    if (scratch == nullptr || scratch_size < static_cast<size_t>(needed))
+      fail(ErrorCode::kValue, "scratch has {} bytes, but the plan needs {}",
+           scratch == nullptr ? 0 : scratch_size, needed);
+    Byte* temporaries =
+        static_cast<Byte*>(scratch) + kCacheLine - misalignment(scratch, kCacheLine);
+    const Workspace workspace(
+        {temporaries + program.temporary_bytes(), temporaries + needed - kCacheLine}, scheduler);
+    const auto feeds = c::views_of(inputs, input_count, "inputs");
+    const auto out = c::views_of(outputs, output_count, "outputs");
+    plan->check_inputs(feeds);
+    check_out(out, program.result_types(), /*many=*/true);
+    program.run_into(feeds, out, nullptr, temporaries);
+  });
+}
