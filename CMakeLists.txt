@@ -19,6 +19,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/unity.cmake)
 
 # What the project's own targets compile with: its private headers, its warnings and fmt.
 add_library(restride_internal INTERFACE)

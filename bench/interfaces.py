@@ -15,7 +15,7 @@ from restride._frameworks import jax as jax_binding
 RANDOM = np.random.default_rng(0)
 # The operator, the data's shape, the second input and the attributes.
 CASES: list[tuple[str, tuple[int, ...], list[Any], tuple[Any, ...]]] = [
-    ("reverse_sequence", (3, 3), [np.int32([1, 2, 3])], (0, 1)),
+    ("reverse_sequence", (3, 3), [np.array([1, 2, 3], "i4")], (0, 1)),
     ("reverse_sequence", (48, 200, 384), [RANDOM.integers(100, 201, 48, np.int32)], (1, 0)),
     ("reverse_sequence", (3000, 700), [RANDOM.integers(350, 701, 3000, np.int32)], (1, 0)),
     ("reverse", (24, 3, 200, 200), [], ((3,),)),
@@ -74,7 +74,7 @@ def beside_matrix_products() -> None:
     lengths, product = torch.randint(100, 201, (48,)), torch.empty_like(x)
     for rows in (48, 4):
         spent: list[list[float]] = [[], []]
-        calls = [
+        calls: list[Callable[..., Any]] = [
             lambda rows=rows: rs.reverse_sequence(x[:rows], lengths[:rows], 1),
             lambda rows=rows: torch.matmul(x[:rows], weight, out=product[:rows]),
         ]

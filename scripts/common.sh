@@ -22,7 +22,9 @@ install_python_package() {
   .venv/bin/pip install -q 'pip>=25.1'
   .venv/bin/pip install -q --group build "${@/#/--group=}"
   echo "Building restride. The first time takes a few minutes."
-  .venv/bin/pip install -q --no-build-isolation -Cbuild-dir=build/python .
+  rm -rf build/wheel
+  .venv/bin/pip wheel -q --no-build-isolation --no-deps -Cbuild-dir=build/python -w build/wheel .
+  .venv/bin/pip install -q --force-reinstall --no-deps build/wheel/*.whl
 }
 
 # The same objects go into the Python package and the C++ library.

@@ -12,6 +12,7 @@ if(NOT RESTRIDE_ONNX)
   list(FILTER sources EXCLUDE REGEX "/src/(compute|onnx)/")
 endif()
 add_library(restride ${sources} ${CMAKE_CURRENT_BINARY_DIR}/builtin.cpp)
+restride_group_by_folder(restride ${sources})
 add_library(restride::restride ALIAS restride)
 target_compile_features(restride PUBLIC cxx_std_20)
 target_include_directories(restride PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

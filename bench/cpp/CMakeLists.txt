@@ -1,3 +1,4 @@
+set(CMAKE_UNITY_BUILD OFF)
 find_package(benchmark REQUIRED)
 find_package(OpenMP REQUIRED)
 

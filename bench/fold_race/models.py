@@ -29,11 +29,11 @@ FEEDS: dict[str, Feeds] = {
         "attention_mask": np.ones_like(TOKENS),
         "token_type_ids": np.zeros_like(TOKENS),
     },
-    "piper": {"input": TOKENS[:1], "input_lengths": [12], "scales": np.float32([0, 1, 0])},
+    "piper": {"input": TOKENS[:1], "input_lengths": [12], "scales": np.array([0, 1, 0], "f4")},
     "kokoro": {
         "input_ids": TOKENS[:1],
         "style": RANDOM.normal(0, 0.1, (1, 256)).astype(np.float32),
-        "speed": np.float32([1]),
+        "speed": np.ones(1, "f4"),
     },
     "gpt2": {"x": TOKENS},
     "vit": {"x": RANDOM.random((2, 3, 224, 224), np.float32)},

@@ -66,6 +66,7 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
   int64_t bytes = 0;
   for (const Tensor& output : outputs) bytes += output.size() * output.dtype().width;
   {
+    const TorchThreads threads(is_tensor(arrays[0]));
     const LargeWork work(bytes);
     has_out ? call.run_into(outputs, explanation) : call.fill(outputs, explanation);
   }

@@ -39,10 +39,10 @@ Value make_constant(Graph& graph, nb::handle object, const InputSpec& spec, std:
               : graph.reference(shared_view_of(array, spec.name), std::move(name));
 }
 
-nb::object tuple_of(const Values& values) {
+nb::object tuple_of_values(const Values& values) {
   Objects objects;
   for (const Value& value : values) objects.push_back(nb::cast(value));
-  return python::tuple_of(objects);
+  return tuple_of(objects);
 }
 
 void define_value(nb::module_& module) {
@@ -82,8 +82,8 @@ void define_building(nb::class_<Graph>& type) {
           "foreign",
           [](Graph& graph, std::string kind, const std::vector<Value>& inputs,
              const TypePairs& results, std::vector<Body> bodies, std::string name) {
-            return tuple_of(graph.add_foreign(std::move(kind), inputs, types_from(results),
-                                              std::move(bodies), std::move(name)));
+            return tuple_of_values(graph.add_foreign(std::move(kind), inputs, types_from(results),
+                                                     std::move(bodies), std::move(name)));
           },
           nb::arg("kind"), nb::arg("inputs"), nb::arg("results"), nb::kw_only(),
           nb::arg("bodies") = nb::tuple(), nb::arg("name") = "")
@@ -146,7 +146,7 @@ nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObjec
     }
   });
   const Values results = graph.add_in_order(op, detail::addresses_of(values), arguments);
-  return op.many_results ? tuple_of(results) : nb::cast(results[0]);
+  return op.many_results ? tuple_of_values(results) : nb::cast(results[0]);
 }
 
 void define_graphs(nb::module_& module) {

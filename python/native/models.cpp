@@ -44,7 +44,7 @@ SaveOptions save_options(std::optional<bool> external_data, nb::handle progress,
 
 nb::object path_or_none(const fs::path& path) { return path.empty() ? nb::none() : nb::cast(path); }
 
-nb::tuple to_python(const ModelSummary& summary) {
+nb::tuple fields_of(const ModelSummary& summary) {
   nb::dict kinds;
   for (const auto& [kind, count] : summary.kinds) kinds[text_of(kind)] = count;
   return nb::make_tuple(kinds, summary.bytes);
@@ -62,7 +62,7 @@ nb::tuple fold_files(const fs::path& input, const fs::path& output, nb::handle i
   nb::list left;
   for (const LeftNode& node : report.left)
     left.append(nb::make_tuple(text_of(node.name), text_of(node.kind), text_of(node.reason)));
-  return nb::make_tuple(to_python(report.before), to_python(report.after), left,
+  return nb::make_tuple(fields_of(report.before), fields_of(report.after), left,
                         path_or_none(report.data_file));
 }
 

@@ -1,5 +1,7 @@
 #include "tensors.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -7,6 +9,7 @@
 #include "attributes.hpp"
 #include "core/dlpack.hpp"
 #include "core/fail.hpp"
+#include "restride/core/threads.hpp"
 
 namespace restride::python {
 namespace {
@@ -38,6 +41,25 @@ struct Exchange {
 /// more than the move. Smaller results are its own, so that their storage can be resized.
 constexpr int64_t kSmallestFromCache = int64_t{1} << 20;
 
+/// The entry points that GNU's, LLVM's and Intel's runtimes all have.
+struct OpenMp {
+  /// Those of the runtime that the library with `function` uses, if it uses one.
+  static OpenMp behind(void* function) {
+    Dl_info library{};
+    void* handle = dladdr(function, &library) != 0
+                       ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                       : nullptr;
+    if (handle == nullptr) return {};
+    return {reinterpret_cast<decltype(parallel)>(dlsym(handle, "GOMP_parallel")),
+            reinterpret_cast<int (*)()>(dlsym(handle, "omp_get_thread_num")),
+            reinterpret_cast<int (*)()>(dlsym(handle, "omp_get_max_threads"))};
+  }
+
+  void (*parallel)(void (*body)(void*), void* context, unsigned threads, unsigned flags) = nullptr;
+  int (*thread_number)() = nullptr;
+  int (*max_threads)() = nullptr;
+};
+
 struct Torch {
   nb::object tensor;
   nb::object parameter;
@@ -49,6 +71,7 @@ struct Torch {
   nb::object is_neg;
   nb::object new_empty;
   nb::object empty;
+  OpenMp openmp;
 };
 
 const Torch* torch = nullptr;  // Never released, like the module that it comes from.
@@ -113,6 +136,16 @@ bool is_plain(nb::handle tensor) {
          !call(torch->is_grad_enabled, {}).is(Py_True);
 }
 
+/// With all of PyTorch's threads, since a team of another size would be started anew. If there are
+/// fewer, they take over the others' shares.
+void run_on_openmp(void* /*pool*/, void (*task)(void*, size_t), void* context, size_t count) {
+  auto body = [&] {
+    if (const size_t seat = torch->openmp.thread_number(); seat < count) task(context, seat);
+  };
+  torch->openmp.parallel([](void* given) { (*static_cast<decltype(body)*>(given))(); }, &body, 0,
+                         0);
+}
+
 Objects objects_in(nb::handle sequence) {
   Objects objects;
   for (const nb::handle item : sequence) objects.push_back(nb::borrow(item));
@@ -136,7 +169,8 @@ void register_torch(nb::handle module, nb::handle watchers, nb::object empty) {
                     type.attr("is_conj"),
                     type.attr("is_neg"),
                     type.attr("new_empty"),
-                    std::move(empty)};
+                    std::move(empty),
+                    OpenMp::behind(reinterpret_cast<void*>(exchange->view))};
 }
 
 }  // namespace
@@ -184,6 +218,13 @@ void add_new_tensors(Objects& tensors, const TensorTypes& types, nb::handle like
       tensors.push_back(torch->empty(to_python(type.shape), text_of(type.dtype.name())));
     }
   }
+}
+
+TorchThreads::TorchThreads(bool wanted) {
+  if (!wanted || torch->openmp.parallel == nullptr) return;
+  workspace_.emplace(
+      std::span<Byte>(),
+      Scheduler{std::min(num_threads(), torch->openmp.max_threads()), run_on_openmp});
 }
 
 void define_tensors(nb::module_& module) {

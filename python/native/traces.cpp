@@ -79,6 +79,7 @@ class Trace {
       if (!out.is_none()) check_out(views, program.result_types(), many);
     });
     {
+      const TorchThreads threads(as_tensors || (!arrays.empty() && is_tensor(arrays[0])));
       const LargeWork work(program.bytes());
       out.is_none() ? program.fill({}, views, explanation)
                     : program.run_into({}, views, explanation);

@@ -174,7 +174,7 @@ class Cache {
 // Initialised before any code runs and never destroyed, so results may outlive `main`.
 constinit Cache cache;
 
-[[maybe_unused]] const int fork_handlers =
+[[maybe_unused]] const int cache_fork_handlers =
     pthread_atfork([] { cache.mutex.lock(); }, [] { cache.mutex.unlock(); },
                    [] {
                      cache.shrink_for_worker();

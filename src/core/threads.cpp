@@ -1,6 +1,5 @@
-// The thread pool. Each thread starts on its own share of the tasks, so that a repeated call finds
-// its data in the same core's cache, and then helps with the others' shares. The caller never waits
-// for a worker to wake: it takes back any offer that is still open when the tasks run out.
+// The thread pool. The caller never waits for a worker to wake: it takes back any offer that is
+// still open when the tasks run out.
 
 #include "restride/core/threads.hpp"
 
@@ -20,6 +19,7 @@
 #include "core/fail.hpp"
 #include "core/machine.hpp"
 #include "core/parallel.hpp"
+#include "core/shares.hpp"
 #include "core/workspace.hpp"
 
 namespace restride {
@@ -45,8 +45,6 @@ enum class State { kIdle, kOffered, kWorking };
 /// One thread's place in the pool. Seat 0 is the caller's.
 struct alignas(kCacheLine) Seat {
   std::atomic<State> state{State::kIdle};
-  std::atomic<int64_t> next_task{0};
-  int64_t end_task = 0;
   std::mutex mutex;
   std::condition_variable changed;
 
@@ -74,22 +72,16 @@ struct alignas(kCacheLine) Seat {
 class Pool {
  public:
   /// False where another call has the pool.
-  bool try_run(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
+  bool try_run(Shares& shares, int threads) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    threads_ = hire(threads);
-    task_ = &task;
-    for (int i = 0; i < threads_; ++i) {
-      seats_[i].next_task.store(count * i / threads_, std::memory_order_relaxed);
-      seats_[i].end_task = count * (i + 1) / threads_;
-    }
-    for (int i = 1; i < threads_; ++i) seats_[i].set(State::kOffered);
-    work(0);
-    for (int i = 1; i < threads_; ++i) {
+    const int hired = hire(threads);
+    shares_ = &shares;
+    for (int i = 1; i < hired; ++i) seats_[i].set(State::kOffered);
+    shares.work(0);
+    for (int i = 1; i < hired; ++i) {
       if (!seats_[i].take_offer(State::kIdle)) seats_[i].wait_for(State::kIdle);
     }
-    const std::exception_ptr failure = std::exchange(failure_, nullptr);
     busy_.store(false, std::memory_order_release);
-    if (failure) std::rethrow_exception(failure);
     return true;
   }
 
@@ -111,31 +103,15 @@ class Pool {
     for (;;) {
       seat->wait_for(State::kOffered);
       if (!seat->take_offer(State::kWorking)) continue;
-      work(index);
+      shares_->work(index);
       seat->set(State::kIdle);
-    }
-  }
-
-  void work(int index) noexcept {
-    try {
-      for (int i = 0; i < threads_; ++i) {
-        Seat& seat = seats_[(index + i) % threads_];
-        for (int64_t task = seat.next_task++; task < seat.end_task; task = seat.next_task++) {
-          (*task_)(task);
-        }
-      }
-    } catch (...) {
-      const std::lock_guard lock(seats_[0].mutex);
-      if (!failure_) failure_ = std::current_exception();
     }
   }
 
   std::atomic<bool> busy_{false};
   std::deque<Seat> seats_{1};
   int hired_ = 1;
-  int threads_ = 1;
-  const FunctionRef<void(int64_t)>* task_ = nullptr;
-  std::exception_ptr failure_;
+  Shares* shares_ = nullptr;
 };
 
 std::atomic<int> thread_limit{0};  // 0 until first asked for.
@@ -179,10 +155,16 @@ void set_num_threads(int64_t count) {
 
 void parallel_for(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
   threads = static_cast<int>(std::min<int64_t>(threads, count));
-  if (threads > 1 && Workspace::current() != nullptr)
-    return Workspace::current()->parallel_for(count, threads, task);
-  if (threads > 1 && pool().try_run(count, threads, task)) return;
-  for (int64_t i = 0; i < count; ++i) task(i);
+  if (threads <= 1) {
+    for (int64_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  Shares shares(count, threads, task);
+  if (Workspace* lent = Workspace::current())
+    lent->run(shares, threads);
+  else if (!pool().try_run(shares, threads))
+    shares.work(0);
+  shares.finish();
 }
 
 }  // namespace restride

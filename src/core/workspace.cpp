@@ -1,8 +1,6 @@
 #include "core/workspace.hpp"
 
-#include <atomic>
 #include <bit>
-#include <exception>
 #include <memory>
 
 #include "restride/core/allocator.hpp"
@@ -28,37 +26,26 @@ int64_t Workspace::bytes_for(int threads, int64_t planning) {
 }
 
 Workspace::Workspace(std::span<Byte> memory, const Scheduler& scheduler)
-    : outer_(std::exchange(current_workspace, this)),
-      scheduler_(scheduler),
-      memory_(memory),
-      areas_(memory.data() + bytes_of_tasks(scheduler.threads)),
-      next_(areas_ + kAreas * kScratchBytes) {}
+    : outer_(std::exchange(current_workspace, this)), scheduler_(scheduler), memory_(memory) {
+  if (memory.empty()) return;
+  areas_ = memory.data() + bytes_of_tasks(scheduler.threads);
+  next_ = areas_ + kAreas * kScratchBytes;
+}
 
 Workspace::~Workspace() { current_workspace = outer_; }
 
 Workspace* Workspace::current() { return current_workspace; }
 
-void Workspace::parallel_for(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
-  std::atomic<int64_t> next_task = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
+void Workspace::run(Shares& shares, int threads) {
   auto serve = [&](size_t seat) {
-    const Workspace own(memory_.subspan(seat * kThreadBytes, kThreadBytes), {});
-    try {
-      // In runs, since neighbouring tasks share cache lines.
-      const int64_t run = ceil_div(count, 8 * threads);
-      for (int64_t first = 0; (first = next_task.fetch_add(run)) < count;) {
-        for (int64_t i = first; i < std::min(first + run, count); ++i) task(i);
-      }
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
+    const Workspace own(
+        memory_.empty() ? memory_ : memory_.subspan(seat * kThreadBytes, kThreadBytes), {});
+    shares.work(seat);
   };
-  scheduler_.parallel_for(
-      scheduler_.pool,
-      [](void* context, size_t seat) { (*static_cast<decltype(serve)*>(context))(seat); }, &serve,
-      threads);
-  if (failure) std::rethrow_exception(failure);
+  const auto task = [](void* context, size_t seat) {
+    (*static_cast<decltype(serve)*>(context))(seat);
+  };
+  scheduler_.parallel_for(scheduler_.pool, task, &serve, threads);
 }
 
 void* Workspace::take(size_t bytes) {
@@ -91,7 +78,8 @@ void free_items(void* items, size_t bytes) noexcept {
 }
 
 Byte* scratch(Scratch use) {
-  if (current_workspace != nullptr) return current_workspace->area(use);
+  if (Byte* lent = current_workspace != nullptr ? current_workspace->area(use) : nullptr)
+    return lent;
   struct alignas(kCacheLine) Area {
     Byte bytes[kScratchBytes];
   };

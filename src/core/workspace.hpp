@@ -5,7 +5,7 @@
 #include <span>
 
 #include "core/arithmetic.hpp"
-#include "core/function_ref.hpp"
+#include "core/shares.hpp"
 #include "restride/core/tensor.hpp"
 
 namespace restride {
@@ -34,6 +34,7 @@ class Workspace {
   static int64_t bytes_for(int threads, int64_t planning);
 
   /// `memory` is aligned to a cache line, and has at least `bytes_for(scheduler.threads, 0)`.
+  /// If it is empty, only the threads are lent.
   Workspace(std::span<Byte> memory, const Scheduler& scheduler);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -43,9 +44,12 @@ class Workspace {
   static Workspace* current();
 
   int threads() const { return scheduler_.threads; }
-  void parallel_for(int64_t count, int threads, FunctionRef<void(int64_t)> task);
+  void run(Shares& shares, int threads);
 
-  Byte* area(Scratch use) const { return areas_ + static_cast<int64_t>(use) * kScratchBytes; }
+  /// Null without memory.
+  Byte* area(Scratch use) const {
+    return memory_.empty() ? nullptr : areas_ + static_cast<int64_t>(use) * kScratchBytes;
+  }
   /// Null when the memory is used up.
   void* take(size_t bytes);
   /// False for a block of the heap.
@@ -55,8 +59,8 @@ class Workspace {
   Workspace* outer_;
   Scheduler scheduler_;
   std::span<Byte> memory_;
-  Byte* areas_;  ///< The other threads' memory lies before them, and free memory after.
-  Byte* next_;
+  Byte* areas_ = nullptr;  ///< The other threads' memory lies before them, and free memory after.
+  Byte* next_ = nullptr;
   std::array<void*, 64> free_blocks_{};  ///< A linked list for each power of two.
 };
 

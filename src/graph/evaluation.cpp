@@ -8,7 +8,7 @@ namespace {
 /// A result that takes more evaluations than this is held, and not made anew.
 constexpr int64_t kHighestCost = 16;
 /// So are the results of a node that has more, since making one takes time for all.
-constexpr size_t kMostParts = 1024;
+constexpr size_t kMostLazyResults = 1024;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void make_constants(GraphData& graph, const Node& node, const Evaluator& evaluat
     return tensors;
   };
   at_once |= evaluator.when == Evaluator::When::kNow || cost > kHighestCost ||
-             node.outputs.size() > kMostParts;
+             node.outputs.size() > kMostLazyResults;
   Tensors results;
   if (at_once || evaluator.when == Evaluator::When::kTried) results = evaluator.run(read_inputs());
   const auto kept = at_once ? nullptr : std::make_shared<const Evaluator>(evaluator);

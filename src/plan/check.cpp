@@ -9,12 +9,12 @@
 namespace restride {
 namespace {
 
-struct Range {
+struct Allowed {
   int64_t lowest;
   int64_t highest;
 };
 
-Range allowed_by(const Check& check) {
+Allowed allowed_by(const Check& check) {
   if (check.kind == Check::Kind::kLengths) return {0, check.extent};
   return {-check.extent, check.extent - 1};
 }
@@ -44,7 +44,7 @@ int64_t distinct_extent(const Check& check, size_t axis) {
 
 void report_first_failure(const Check& check) {
   const Tensor& values = *check.values;
-  const Range allowed = allowed_by(check);
+  const Allowed allowed = allowed_by(check);
   const int64_t lowest = values.dtype().kind == DType::Kind::kInt ? allowed.lowest : 0;
   Ints position(values.rank(), 0);
   if (check.component >= 0) position.back() = check.component;
@@ -67,7 +67,7 @@ void report_first_failure(const Check& check) {
 
 void run_check(const Check& check, const Context& context) {
   const Tensor& values = *check.values;
-  const Range allowed = allowed_by(check);
+  const Allowed allowed = allowed_by(check);
   const int64_t bits = 8 * values.dtype().width;
   const bool cannot_fail = values.dtype().kind == DType::Kind::kUInt && bits <= 32 &&
                            allowed.highest >= (int64_t{1} << bits) - 1;

@@ -9,7 +9,7 @@
 namespace restride {
 namespace {
 
-constexpr int64_t kBoxBytes = 32 * kKiB;
+constexpr int64_t kIndexBoxBytes = 32 * kKiB;
 
 bool has_own_indices(const Axis& axis) {
   return axis.index_stride != 0 || axis.length_stride != 0 || axis.role == Axis::Role::kMirrored;
@@ -69,8 +69,9 @@ bool run_with_staged_indices(const Move& move, const Context& context) {
     return run_box(whole, context, context);
   }
   const Axis* mirrored = std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role);
-  const Ints extents = fit_box(move, width, move.width >= kCacheLine ? 32 * kBoxBytes : kBoxBytes,
-                               move.mirrors() ? mirrored : nullptr);
+  const Ints extents =
+      fit_box(move, width, move.width >= kCacheLine ? 32 * kIndexBoxBytes : kIndexBoxBytes,
+              move.mirrors() ? mirrored : nullptr);
   return for_each_box(move, extents, 2 * move.size() * width, context,
                       [&](Move& box, const Context& inner, const Ints& /*start*/) {
                         return run_box(box, inner, context);

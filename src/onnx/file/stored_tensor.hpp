@@ -13,7 +13,7 @@ namespace restride::onnx {
 /// A `TensorProto` in a model's file.
 struct StoredTensor {
   /// Checks the message, and reads none of the elements. Its file of external data must be open.
-  StoredTensor(std::string_view message, const DataFiles& files);
+  StoredTensor(std::string_view text, const DataFiles& files);
 
   /// Where the message keeps its elements, if that is another file.
   static std::optional<std::string_view> location_of(std::string_view message);

@@ -98,9 +98,9 @@ class Site {
   std::optional<Ints> contents_of(size_t input) const;
   /// The same for an argument, which if it is constant may have any length and integer type.
   std::optional<Ints> integers(size_t input) const;
-  /// An argument that was the attribute `name` before `opset`, and is an input since.
-  bool has_list(size_t input, std::string_view name, int64_t opset) const;
-  std::optional<Ints> list(size_t input, std::string_view name, int64_t opset) const;
+  /// An argument that was the attribute `name` before the opset `since`, and then an input.
+  bool has_list(size_t input, std::string_view name, int64_t since) const;
+  std::optional<Ints> list(size_t input, std::string_view name, int64_t since) const;
 
   /// What `infer` found.
   const Shape& result_shape() const { return info(node_.outputs[0]).type.shape.value(); }

@@ -24,7 +24,7 @@ struct Steps {
   };
 
   /// The attributes come in their declared order, and those left out take their defaults.
-  Steps&& then(std::string_view op, std::vector<Attribute> attributes = {}) &&;
+  Steps&& then(std::string_view name, std::vector<Attribute> attributes = {}) &&;
 
   Tensors run(std::span<const Tensor> operands) const;
   /// Makes only one of the results.

@@ -197,7 +197,7 @@ DECOMPOSITIONS: dict[str, Any] = {
     "split_evenly": split_evenly,
     "tile": lambda x, reps: x.repeat([1] * (x.ndim - len(reps)) + reps) if reps else _new(x),
     "transpose": lambda x, perm: _new(
-        x.permute(list(range(x.ndim))[::-1] if perm is None else perm)
+        x.permute(list(range(x.ndim))[::-1] if perm is None else [axis % x.ndim for axis in perm])
     ),
     "unpack": lambda x, axis, num: [_new(part) for part in x.unbind(axis)],
 }
