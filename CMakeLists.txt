@@ -6,6 +6,7 @@ option(RESTRIDE_BUILD_TESTS "Build the C++ tests and examples" OFF)
 option(RESTRIDE_BUILD_BENCHMARKS "Build the C++ benchmarks" OFF)
 option(RESTRIDE_BUILD_PYTHON "Build the Python extension" OFF)
 option(RESTRIDE_ONNX "Load, save and fold ONNX models" ON)
+option(RESTRIDE_CUDA "Build the kernels for NVIDIA GPUs" OFF)
 set(RESTRIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -17,6 +18,14 @@ if(RESTRIDE_SANITIZE)
   add_link_options(-fsanitize=${RESTRIDE_SANITIZE})
 endif()
 
+if(RESTRIDE_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)  # Later GPUs compile the code for sm_90 as they load it.
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/unity.cmake)
@@ -24,11 +33,11 @@ include(cmake/unity.cmake)
 # What the project's own targets compile with: its private headers, its warnings and fmt.
 add_library(restride_internal INTERFACE)
 target_include_directories(restride_internal INTERFACE src)
-target_compile_options(restride_internal INTERFACE -Wall -Wextra -fno-plt)
+target_compile_options(restride_internal INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-plt>")
 target_include_directories(restride_internal SYSTEM INTERFACE ${RESTRIDE_FMT_INCLUDE_DIR})
 # GCC 12 sees faults that are not there in std::string and std::variant.
 target_compile_options(restride_internal INTERFACE
-                       "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+                       "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 target_compile_definitions(restride_internal INTERFACE FMT_HEADER_ONLY)
 
 add_subdirectory(src)

@@ -28,10 +28,19 @@ set(runtime_libraries ${runtime_libraries} PARENT_SCOPE)
 if(NOT BUILD_SHARED_LIBS)
   target_link_libraries(restride INTERFACE "$<$<LINK_LANGUAGE:C>:${runtime_libraries}>")
 endif()
-target_compile_options(restride PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+target_compile_options(restride PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-semantic-interposition>)
 # Sleeping workers and fork handlers must outlive dlclose.
 target_link_options(restride PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 set_target_properties(restride PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(RESTRIDE_CUDA)
+  target_sources(restride PRIVATE kernels/cuda/runtime.cu)
+  set_source_files_properties(core/device.cpp PROPERTIES COMPILE_DEFINITIONS RESTRIDE_HAS_CUDA)
+  set_target_properties(restride PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  # Not CUDA_STANDARD, which knows nvcc's C++20 only from CMake 3.25.2 on.
+  target_compile_options(restride PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+  target_link_libraries(restride PRIVATE CUDA::cudart_static)
+endif()

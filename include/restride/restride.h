@@ -1,5 +1,5 @@
-/* The C interface. No function lets an exception out. Tensors are DLPack's, in the CPU's memory,
- * with any strides. An operator is named as in Python, and so are its attributes. */
+/* The C interface. No function lets an exception out. Tensors are DLPack's, on the CPU or a
+ * GPU, with any strides. An operator is named as in Python, and so are its attributes. */
 #ifndef RESTRIDE_RESTRIDE_H
 #define RESTRIDE_RESTRIDE_H
 
@@ -69,6 +69,13 @@ restride_status restride_run(const char* op, const DLTensor* inputs, size_t inpu
                              const restride_attribute* attributes, size_t attribute_count,
                              const DLTensor* outputs, size_t output_count);
 
+/* The calling thread's later calls on GPU tensors are queued on this cudaStream_t. With
+ * `defer_errors`, a bad index or length on the device is reported by a later call or by
+ * restride_check_device, and no call waits. */
+restride_status restride_use_stream(void* stream, int defer_errors);
+/* Waits for that stream. */
+restride_status restride_check_device(int device);
+
 /* An operator or a fused chain, for inputs of fixed types, shapes and strides. It does not change,
  * so any number of threads may run it, each with scratch of its own. */
 typedef struct restride_plan restride_plan;
@@ -96,7 +103,8 @@ typedef struct {
 size_t restride_plan_scratch_size(const restride_plan* plan, int threads);
 
 /* Without `threads` it runs on the calling thread. It allocates nothing and starts no thread, if
- * it succeeds and the outputs are contiguous and overlap no input. Otherwise it is as restride_run.
+ * it succeeds on the CPU and the outputs are contiguous and overlap no input. Otherwise it is as
+ * restride_run.
  */
 restride_status restride_plan_run(const restride_plan* plan, const DLTensor* inputs,
                                   size_t input_count, const DLTensor* outputs, size_t output_count,

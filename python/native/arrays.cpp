@@ -9,6 +9,7 @@
 
 #include "core/dlpack.hpp"
 #include "core/fail.hpp"
+#include "devices.hpp"
 #include "restride/core/memory.hpp"
 #include "restride/ops/functions.hpp"
 #include "tensors.hpp"
@@ -163,7 +164,7 @@ nb::object as_input_array(nb::handle object, const InputSpec& spec) {
     refuse_masked(object, spec.name);
     return nb::borrow(object);
   }
-  if (is_tensor(object)) return nb::borrow(object);
+  if (is_tensor(object) || is_device_view(object)) return nb::borrow(object);
   if (is_foreign(object)) {
     fail(ErrorCode::kType, "{} is a {}, but must be a NumPy array here", spec.name,
          nb::inst_name(object).c_str());
@@ -188,7 +189,7 @@ Objects out_arrays(nb::handle out, bool many) {
          nb::inst_name(out).c_str());
   }
   for (const nb::object& array : arrays) {
-    if (is_tensor(array)) continue;
+    if (is_tensor(array) || is_device_view(array)) continue;
     if (!PyArray_Check(array.ptr())) {
       fail(ErrorCode::kType, "out is a {}, but must be a NumPy array",
            nb::inst_name(array).c_str());
@@ -206,7 +207,9 @@ nb::object tuple_of(Objects& objects) {
 }
 
 Tensor view_of(nb::handle array, std::string_view name) {
-  if (!PyArray_Check(array.ptr())) return view_of_tensor(array, name);
+  if (!PyArray_Check(array.ptr()))
+    return is_device_view(array) ? nb::cast<const DeviceView&>(array).tensor
+                                 : view_of_tensor(array, name);
   PyArrayObject* fields = array_of(array);
   return {PyArray_DATA(fields),
           dtype_of(PyArray_DESCR(fields), name),
@@ -222,7 +225,7 @@ Tensor shared_view_of(nb::handle array, std::string_view name) {
     const nb::gil_scoped_acquire gil;
     Py_DECREF(object);
   });
-  return {view.data(), view.type(), view.strides(), owner};
+  return Tensor(view.data(), view.type(), view.strides(), owner).on_device(view.device());
 }
 
 nb::handle numpy_dtype_of(nb::handle array) {
@@ -252,6 +255,9 @@ nb::object numpy_dtype_for(DType type) {
 
 Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) {
   need_numpy();
+  if (is_device_view(object)) return view_of(object, name);
+  if (is_device_view(dtype))
+    return element_from(object, numpy_dtype_for(view_of(dtype, name).dtype()), name);
   if (is_tensor(dtype)) {
     return shared_view_of(
         is_tensor(object) ? nb::borrow(object) : dtype.attr("new_full")(nb::tuple(), object), name);

@@ -38,7 +38,7 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
   SmallVector<Tensor, 2> inputs;
   Objects results;
   const auto type_holder = [&] {
-    return is_tensor(arrays[0]) ? nb::handle(arrays[0]) : numpy_dtype_of(arrays[0]);
+    return is_numpy_array(arrays[0]) ? numpy_dtype_of(arrays[0]) : nb::handle(arrays[0]);
   };
   in_name_of(op.name, [&] {
     for (size_t i = 0; i < arrays.size(); ++i)
@@ -57,6 +57,8 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
   const Call call(op, addresses, attributes);
   const Tensors outputs = in_name_of(op.name, [&] {
     const nb::object like = nb::borrow(type_holder());
+    if (!has_out && inputs[0].device() != kHost)
+      fail(ErrorCode::kType, "a call on a GPU needs out");
     if (!has_out) {
       is_tensor(like) ? add_new_tensors(results, call.result_types(), like)
                       : add_new_arrays(results, call.result_types(), {&like, 1});

@@ -50,6 +50,7 @@ void define_value(nb::module_& module) {
   value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   type.def("__getitem__", index_value, nb::arg("key").none())
       .def_prop_ro("name", [](const Value& value) { return text_of(value.name()); })
+      .def_prop_ro("_dtype_name", [](const Value& value) { return value.type().dtype.name(); })
       .def_prop_ro("_number", &Value::id)
       .def_prop_ro("has_default", &Value::has_default)
       .def_prop_ro("dtype", [](const Value& value) { return numpy_dtype_for(value.type().dtype); })

@@ -9,6 +9,7 @@
 #include "arrays.hpp"
 #include "attributes.hpp"
 #include "calls.hpp"
+#include "devices.hpp"
 #include "graphs.hpp"
 #include "ops/signature.hpp"
 #include "restride/restride.hpp"
@@ -145,4 +146,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   define_sessions(module);
   define_traces(module);
   define_tensors(module);
+  define_devices(module);
 }

@@ -1,6 +1,6 @@
 """Tensor data-movement operators at the speed of a memory copy."""
 
-from restride import _startup
+from restride import _startup, cuda
 from restride._fold import FoldReport, fold
 from restride._functions import (
     broadcast_to,
@@ -49,6 +49,7 @@ __all__ = [
     "cache_size",
     "concat",
     "copy",
+    "cuda",
     "empty_cache",
     "explain",
     "find_operator",

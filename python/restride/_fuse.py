@@ -84,6 +84,7 @@ class _Call:
             None  # The first array that is not NumPy's: the results are its library's.
         )
         self._can_fuse = True
+        self._gpu: Any = None
         self._watched: dict[int, tuple[Any, Value]] = {}
         self._copies: list[tuple[Any, Any, list[Any]]] = []
         self._args = _replace(args, is_array, self.watch, self._copies)
@@ -106,16 +107,25 @@ class _Call:
             self._like = array
         if library.is_readable(array):
             return self.trace.watch(library.memory(array))
+        if hasattr(library, "GPU") and library.GPU.can_fuse(array):
+            self._like, self._gpu = array, library.GPU
+            return self.trace.watch(library.GPU.view(array))
         self._can_fuse = False
         return self.trace.stand_in(array.dtype, tuple(array.shape))
 
     def run(self, wanted: list[Value], out: Any, many: bool) -> tuple[Any, ...]:
         if self._like is None and (out is None or (is_array(out) and not is_foreign(out))):
             return self.trace.run(wanted, out, many, False)
+        from restride._frameworks import gpu
         from restride._frameworks.fused import run_trace
 
+        if self._gpu and self._can_fuse and out is None:
+            return gpu.run_trace(self._gpu, self.trace, wanted, self._like)
+
         sources = {value._number: array for array, value in self._watched.values()}
-        return run_trace(self.trace, sources, wanted, out, many, self._can_fuse, self._like)
+        return run_trace(
+            self.trace, sources, wanted, out, many, self._can_fuse and not self._gpu, self._like
+        )
 
     def record(self, function: Callable[..., Any], out: Any) -> tuple[Any, list[Value]]:
         """Returns what the function does, and the values in that."""

@@ -60,6 +60,8 @@ class Value:
         """A NumPy dtype, or None for a model's value that no array can hold."""
 
     @property
+    def _dtype_name(self) -> str: ...
+    @property
     def _number(self) -> int: ...
     @property
     def has_default(self) -> bool:
@@ -78,6 +80,29 @@ class Value:
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Value]: ...
     def __getitem__(self, key: object) -> Value: ...
+
+def has_cuda() -> bool: ...
+def emulate_device(on: bool, /) -> None: ...
+def on_stream(
+    stream: int,
+    defer_errors: bool,
+    allocate: Callable[[int], tuple[int, object]],
+    work: Callable[[], Any],
+    /,
+) -> Any: ...
+def check_device(device: int, /) -> None: ...
+
+class DeviceView:
+    def __init__(
+        self,
+        owner: object,
+        address: int,
+        device: int,
+        dtype: object,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        /,
+    ) -> None: ...
 
 class Body:
     """A subgraph, for `Graph.foreign`."""

@@ -67,10 +67,6 @@ SmallVector<Tensor, 4> views_of(const DLTensor* tensors, size_t count, std::stri
   SmallVector<Tensor, 4> views;
   views.reserve(count);
   for (const DLTensor& tensor : items_of(tensors, count, name)) {
-    if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-      fail(ErrorCode::kValue, "{}[{}] is on a device of type {}, but must be on the CPU", name,
-           views.size(), static_cast<int>(tensor.device.device_type));
-    }
     views.emplace_result([&] { return view_of(tensor); });
   }
   return views;

@@ -16,3 +16,14 @@ restride_status restride_run(const char* op, const DLTensor* inputs, size_t inpu
     Call(declared, addresses, ordered).run_into(c::views_of(outputs, output_count, "outputs"));
   });
 }
+
+restride_status restride_use_stream(void* stream, int defer_errors) {
+  return restride::c::guarded([&] {
+    thread_local std::optional<restride::StreamScope> scope;
+    scope.emplace(restride::Stream{stream, defer_errors != 0});
+  });
+}
+
+restride_status restride_check_device(int device) {
+  return restride::c::guarded([&] { restride::check_device(device); });
+}

@@ -83,7 +83,15 @@ Tensor view_of(const DLTensor& tensor) {
   Strides strides = strides_of(tensor, type);
   Byte* data =
       tensor.data == nullptr ? nullptr : static_cast<Byte*>(tensor.data) + tensor.byte_offset;
-  return {data, std::move(type), std::move(strides)};
+  const DLDeviceType place = tensor.device.device_type;
+  const bool on_gpu = place == kDLCUDA || place == kDLCUDAManaged;
+  if (on_gpu ? tensor.device.device_id < 0 : place != kDLCPU && place != kDLCUDAHost)
+    fail(ErrorCode::kValue,
+         "a tensor is on a device of type {}, but must be on the CPU or a CUDA GPU",
+         static_cast<int>(place));
+  Tensor view(data, std::move(type), std::move(strides));
+  if (on_gpu) view = view.on_device(tensor.device.device_id);
+  return view;
 }
 
 }  // namespace restride

@@ -19,7 +19,7 @@ TensorType type_of(const DLTensor& tensor);
 /// In bytes.
 Strides strides_of(const DLTensor& tensor, const TensorType& type);
 
-/// A writable view, which says nothing of the tensor's device.
+/// A writable view. Throws on a device other than the CPU and CUDA's.
 Tensor view_of(const DLTensor& tensor);
 
 }  // namespace restride

@@ -73,12 +73,8 @@ struct Hull {
 
 Hull hull_of(const Tensor& tensor) {
   const int64_t address = distance(nullptr, tensor.data());
-  Hull hull{address, address + tensor.dtype().width, &tensor};
-  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
-    const int64_t reach = tensor.strides()[axis] * (tensor.shape()[axis] - 1);
-    (reach < 0 ? hull.begin : hull.end) += reach;
-  }
-  return hull;
+  const auto [below, above] = reach_of(tensor.type(), tensor.strides());
+  return {address - below, address + above, &tensor};
 }
 
 /// Whether `tensors` are evenly spaced slices of one tensor, such as the columns of a matrix.
@@ -107,6 +103,16 @@ bool overlaps_itself(const Shape& shape, const Strides& strides, int64_t width) 
 }
 
 }  // namespace
+
+Reach reach_of(const TensorType& type, const Strides& strides) {
+  Reach reach{0, type.dtype.width};
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (type.shape[axis] == 0 || type.dtype.width == 0) return {};
+    const int64_t bytes = strides[axis] * (type.shape[axis] - 1);
+    bytes < 0 ? reach.below -= bytes : reach.above += bytes;
+  }
+  return reach;
+}
 
 bool overlap(const Tensor& a, const Tensor& b) {
   if (has_no_bytes(a) || has_no_bytes(b)) return false;

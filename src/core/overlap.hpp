@@ -8,6 +8,15 @@
 // and transposing can make. For contrived strides the search gives up and says that they do.
 namespace restride {
 
+/// How far a view's bytes lie below the element at position zero, and above its start.
+struct Reach {
+  int64_t below = 0;
+  int64_t above = 0;
+};
+
+/// Nothing for a view without bytes.
+Reach reach_of(const TensorType& type, const Strides& strides);
+
 bool overlap(const Tensor& a, const Tensor& b);
 
 /// Whether `byte` lies between the lowest and the highest byte of `tensor`.

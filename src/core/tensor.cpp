@@ -1,6 +1,7 @@
 #include "restride/core/tensor.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/device_runtime.hpp"
 #include "core/fail.hpp"
 #include "restride/core/memory.hpp"
 
@@ -16,9 +17,13 @@ int64_t product_of(const Shape& shape) {
 
 }  // namespace
 
-Tensor::Tensor(TensorType type) : type_(std::move(type)) {
-  data_ = static_cast<Byte*>(allocate(byte_size(type_)));
-  owner_.reset(data_, deallocate);
+Tensor::Tensor(TensorType type, int device) : type_(std::move(type)), device_(device) {
+  const int64_t bytes = byte_size(type_);
+  if (device == kHost)
+    owner_.reset(allocate(bytes), deallocate);
+  else
+    owner_ = device_runtime().allocate(device, bytes);
+  data_ = static_cast<Byte*>(const_cast<void*>(owner_.get()));
   strides_ = contiguous_strides(type_);
   size_ = product_of(shape());
 }
@@ -63,8 +68,9 @@ void Tensor::check_elements(size_t width, size_t alignment) const {
   if (static_cast<int64_t>(width) != dtype().width) {
     fail(ErrorCode::kType, "elements of {} bytes were asked of a {} tensor", width, dtype().name());
   }
-  if (!contiguous() || misalignment(data_, static_cast<int64_t>(alignment)) != 0) {
-    fail(ErrorCode::kValue, "elements() needs a contiguous, aligned tensor");
+  if (device_ != kHost || !contiguous() ||
+      misalignment(data_, static_cast<int64_t>(alignment)) != 0) {
+    fail(ErrorCode::kValue, "elements() needs a contiguous, aligned tensor on the host");
   }
 }
 

@@ -4,19 +4,12 @@
 
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
+#include "core/overlap.hpp"
 
 namespace restride {
 
 Tensor AddressSpace::add(const TensorType& type, const Strides& strides) {
-  int64_t below = 0;
-  int64_t above = byte_size(type);
-  if (!strides.empty() && above > 0) {
-    above = type.dtype.width;
-    for (size_t axis = 0; axis < strides.size(); ++axis) {
-      const int64_t reach = (type.shape[axis] - 1) * strides[axis];
-      reach < 0 ? below -= reach : above += reach;
-    }
-  }
+  const auto [below, above] = strides.empty() ? Reach{0, byte_size(type)} : reach_of(type, strides);
   if (above > (int64_t{1} << 56) || next_ > kFirstAddress / 2 * 3) {
     fail(ErrorCode::kMemory, "cannot allocate {} bytes", above);
   }

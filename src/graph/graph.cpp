@@ -56,6 +56,8 @@ Value Graph::constant(const Tensor& tensor, std::string name) {
 }
 
 Value Graph::reference(Tensor tensor, std::string name) {
+  if (tensor.device() != kHost && !data_->is_trace)
+    fail(ErrorCode::kValue, "a constant is on a GPU, but must be on the host: feed it as an input");
   Value value = add_value(name_for("constant", std::move(name)), {tensor.dtype(), tensor.shape()});
   data_->values.back().constant = std::make_shared<const Constant>(std::move(tensor));
   return value;

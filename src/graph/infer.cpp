@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/kernels.hpp"
 #include "ops/signature.hpp"
+#include "plan/device/execute.hpp"
 #include "restride/ops/functions.hpp"
 
 namespace restride {
@@ -30,8 +31,8 @@ void check_holder(const AttributeSpec& spec, const ValueType& type) {
 
 Attribute read_attribute(const AttributeSpec& spec, const Tensor& holder) {
   check_holder(spec, {holder.dtype(), holder.shape()});
-  const Tensor dense = copy(holder);
-  if (spec.kind == Kind::kElement) return reshape(dense, {});
+  if (spec.kind == Kind::kElement) return reshape(holder, {});
+  const Tensor dense = copy(on_host(holder));
   Ints values;
   for (int64_t i = 0; i < dense.size(); ++i) {
     const int64_t value = cpu::load_integer(dense.dtype(), dense.data() + i * dense.dtype().width);

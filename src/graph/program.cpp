@@ -3,8 +3,10 @@
 #include "graph/program.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/overlap.hpp"
 #include "graph/infer.hpp"
 #include "ops/signature.hpp"
+#include "plan/device/execute.hpp"
 #include "plan/execute.hpp"
 #include "plan/stacked.hpp"
 
@@ -17,11 +19,16 @@ class Program::Run {
       Byte* temporaries = nullptr)
       : program_(program), explanation_(explanation), real_(program.addresses_.size(), nullptr) {
     for (size_t i = 0; i < feeds.size(); ++i) real_[i] = feeds[i].data();
+    const auto inputs = program.inputs_of(feeds);
+    device_ = device_of(inputs);
+    if (device_ != kHost)
+      std::ranges::copy_if(inputs, std::back_inserter(on_host_),
+                           [](const Tensor* input) { return input->device() == kHost; });
     for (const int64_t bytes : program.slot_bytes_) {
       const TensorType type{kUInt8, {bytes}};
       slots_.push_back(
-          temporaries == nullptr
-              ? Tensor(type)
+          temporaries == nullptr || device_ != kHost
+              ? Tensor(type, device_)
               : Tensor(std::exchange(temporaries, temporaries + round_up(bytes, kCacheLine)),
                        type));
     }
@@ -35,7 +42,7 @@ class Program::Run {
         *explanation_ += formatted("temporary for {:?}: {}\n", step.node->name, step.reason);
       }
       Work work;
-      add_checks(step.checks, work);
+      begin(step.checks, work);
       for (const Move& move : step.moves) resolve(work.moves.emplace_back(move));
       if (program_.recipe_.fuse) {
         execute(work, explanation_);
@@ -50,8 +57,11 @@ class Program::Run {
 
   Work last_step(std::span<const Tensor> outputs) {
     Work work;
-    add_checks(program_.last_checks_, work);
+    begin(program_.last_checks_, work);
     for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].device() != device_)
+        fail(ErrorCode::kValue, "out is on {}, but the data is on {}",
+             device_name(outputs[i].device()), device_name(device_));
       const Definition& result = program_.results_[i];
       if (outputs[i].size() == 0) continue;
       if (outputs[i].contiguous()) {
@@ -77,11 +87,16 @@ class Program::Run {
     move.lengths = addresses.resolve(move.lengths, real_);
   }
 
-  void add_checks(const std::vector<StoredCheck>& checks, Work& work) const {
+  void begin(const std::vector<StoredCheck>& checks, Work& work) const {
+    work.device = device_;
+    work.on_host = on_host_;
     work.temporaries.reserve(checks.size());  // So that none moves while a check points to it.
     for (const auto& [check, values] : checks) {
+      const Tensor real(program_.addresses_.resolve(values.data(), real_), values.type(),
+                        values.strides());
+      const auto holds_it = [&](const Tensor* input) { return lies_within(real.data(), *input); };
       work.checks.emplace_back(check).values = &work.temporaries.emplace_back(
-          program_.addresses_.resolve(values.data(), real_), values.type(), values.strides());
+          real.on_device(std::ranges::any_of(on_host_, holds_it) ? kHost : device_));
     }
   }
 
@@ -89,7 +104,15 @@ class Program::Run {
   std::string* explanation_;
   SmallVector<const Byte*, 16> real_;
   Vector<Tensor> slots_;
+  int device_ = kHost;
+  Vector<const Tensor*> on_host_;
 };
+
+SmallVector<const Tensor*, 2> Program::inputs_of(std::span<const Tensor> feeds) const {
+  auto inputs = detail::addresses_of(feeds);
+  for (const Tensor& tensor : fixed_) inputs.push_back(&tensor);
+  return inputs;
+}
 
 void Program::with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const {
   try {
@@ -129,7 +152,8 @@ int64_t Program::planning_bytes() const {
 
 Tensors Program::run(std::span<const Tensor> feeds, std::string* explanation) const {
   Tensors results;
-  for (const TensorType& type : result_types_) results.emplace_back(type);
+  const int device = device_of(inputs_of(feeds));
+  for (const TensorType& type : result_types_) results.emplace_back(type, device);
   fill(feeds, results, explanation);
   return results;
 }
@@ -146,8 +170,7 @@ void Program::fill(std::span<const Tensor> feeds, std::span<const Tensor> result
 
 void Program::run_into(std::span<const Tensor> feeds, std::span<const Tensor> out,
                        std::string* explanation, Byte* temporaries) const {
-  auto inputs = detail::addresses_of(feeds);
-  for (const Tensor& tensor : fixed_) inputs.push_back(&tensor);
+  const auto inputs = inputs_of(feeds);
   with_exact_errors(feeds, [&] {
     Run run(*this, feeds, explanation, temporaries);
     run.run_steps();

@@ -70,6 +70,9 @@ class Program {
     size_t slot;
   };
 
+  /// The feeds and the constants.
+  SmallVector<const Tensor*, 2> inputs_of(std::span<const Tensor> feeds) const;
+
   /// Runs `body`, and where a fused check fails, finds the error that the nodes give one by one.
   void with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const;
 

@@ -7,6 +7,7 @@
 #include "graph/dialect.hpp"
 #include "graph/infer.hpp"
 #include "graph/program.hpp"
+#include "plan/device/execute.hpp"
 #include "restride/graph/passes.hpp"
 
 namespace restride {
@@ -147,7 +148,7 @@ std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) cons
   if (graph.dialect) {
     // The key and the plan must see the same contents, whatever other threads do to the feeds.
     std::vector<Tensor> steady(feeds.begin(), feeds.end());
-    for (const size_t i : steering_inputs_) add_contents(steady[i] = copy(feeds[i]), key);
+    for (const size_t i : steering_inputs_) add_contents(steady[i] = copy(on_host(feeds[i])), key);
     return program_of([&](const Bindings& /*checked*/) {
       const Graph lowered = graph.dialect->lower(graph, steady);
       return Recipe{.graph = lowered, .wanted = lowered.data().main.outputs, .fuse = fuse_};
@@ -162,7 +163,8 @@ std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) cons
   };
   // An axis or a shape that depends on the feeds is computed first, by a program of its own.
   for (const ValueId id : argument_values_)
-    add_contents(arguments.emplace(id, program_for({id})->run(feeds)[0]).first->second, key);
+    add_contents(arguments.emplace(id, on_host(program_for({id})->run(feeds)[0])).first->second,
+                 key);
   return program_for(graph.main.outputs);
 }
 

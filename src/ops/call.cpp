@@ -1,6 +1,7 @@
 #include "restride/ops/call.hpp"
 
 #include "ops/signature.hpp"
+#include "plan/device/execute.hpp"
 #include "plan/execute.hpp"
 
 namespace restride {
@@ -35,13 +36,34 @@ Call::Call(const Operator& op, std::span<const Tensor* const> inputs,
 Tensors Call::allocate_results() const {
   Tensors results;
   results.reserve(result_types_.size());
-  for (const TensorType& type : result_types_) results.emplace_back(type);
+  for (const TensorType& type : result_types_) results.emplace_back(type, inputs_[0]->device());
   return results;
 }
 
 Work Call::describe(std::span<const Tensor> outputs) const {
   Work work;
   op_.describe({inputs_, attributes_, outputs}, work);
+  return work;
+}
+
+Work Call::place(std::span<const Tensor> outputs) const {
+  Work work = describe(outputs);
+  const auto visit_all = [&](const auto& visit) {
+    for (size_t i = 0; i < inputs_.size(); ++i)
+      visit(*inputs_[i], op_.input_spec(i).name,
+            op_.input_spec(i).types == InputSpec::Types::kInteger);
+    for (const Attribute& attribute : attributes_) {
+      if (attribute.is_element()) visit(attribute.as_element(), "an element", true);
+    }
+    for (const Tensor& output : outputs) visit(output, "out", false);
+  };
+  work.device = inputs_[0]->device();
+  visit_all([&](const Tensor& tensor, std::string_view name, bool may_be_on_host) {
+    if (tensor.device() == work.device) return;
+    if (tensor.device() == kHost && may_be_on_host) return work.on_host.push_back(&tensor);
+    fail(ErrorCode::kValue, "{} is on {}, but the data is on {}", name,
+         device_name(tensor.device()), device_name(work.device));
+  });
   return work;
 }
 
@@ -54,7 +76,7 @@ Tensors Call::run(std::string* explanation) const {
 void Call::fill(std::span<const Tensor> results, std::string* explanation) const {
   in_name_of(op_.name, [&] {
     explain_heading(op_, inputs_, attributes_, explanation);
-    Work work = describe(results);
+    Work work = place(results);
     execute(work, explanation);
   });
 }
@@ -64,7 +86,7 @@ void Call::run_into(std::span<const Tensor> out, std::string* explanation) const
     check_out(out, result_types_, op_.many_results);
     explain_heading(op_, inputs_, attributes_, explanation);
     execute_into(
-        out, inputs_, [&](auto outputs) { return describe(outputs); }, explanation);
+        out, inputs_, [&](auto outputs) { return place(outputs); }, explanation);
   });
 }
 

@@ -9,37 +9,11 @@
 namespace restride {
 namespace {
 
-struct Allowed {
-  int64_t lowest;
-  int64_t highest;
-};
-
-Allowed allowed_by(const Check& check) {
-  if (check.kind == Check::Kind::kLengths) return {0, check.extent};
-  return {-check.extent, check.extent - 1};
-}
-
 /// The positions along `axis` that are to be checked and hold different values.
 int64_t distinct_extent(const Check& check, size_t axis) {
   const Tensor& values = *check.values;
   const bool fixed = check.component >= 0 && axis + 1 == values.rank();
   return fixed || values.strides()[axis] == 0 ? 1 : values.shape()[axis];
-}
-
-[[noreturn]] void report(const Check& check, const Ints& position, int64_t value) {
-  const bool is_signed = check.values->dtype().kind == DType::Kind::kInt;
-  const std::string cause =
-      formatted("{}{} is {}", check.name,
-                position.empty() ? "" : formatted("[{}]", fmt::join(position, ", ")),
-                is_signed ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value)));
-  if (check.kind == Check::Kind::kLengths) {
-    if (is_signed && value < 0) fail(ErrorCode::kValue, "{}, but must be 0 or more", cause);
-    fail(ErrorCode::kValue, "{}, but axis {} of x has {} steps", cause, check.axis, check.extent);
-  }
-  if (check.extent == 0)
-    fail(ErrorCode::kIndex, "{}, but axis {} of x is empty", cause, check.axis);
-  fail(ErrorCode::kIndex, "{}, but axis {} of x has {} entries: an index must be from {} to {}",
-       cause, check.axis, check.extent, -check.extent, check.extent - 1);
 }
 
 void report_first_failure(const Check& check) {
@@ -54,7 +28,8 @@ void report_first_failure(const Check& check) {
       offset += position[axis] * values.strides()[axis];
     }
     const int64_t value = cpu::load_integer(values.dtype(), values.data() + offset);
-    if (value < lowest || value > allowed.highest) report(check, position, value);
+    if (value < lowest || value > allowed.highest)
+      refuse_value(check, position, value, values.dtype().kind == DType::Kind::kInt);
     more = false;
     for (size_t axis = values.rank() - (check.component >= 0 ? 1 : 0); axis-- > 0 && !more;) {
       more = ++position[axis] < distinct_extent(check, axis);
@@ -65,13 +40,33 @@ void report_first_failure(const Check& check) {
 
 }  // namespace
 
-void run_check(const Check& check, const Context& context) {
+Allowed allowed_by(const Check& check) {
+  if (check.kind == Check::Kind::kLengths) return {0, check.extent};
+  return {-check.extent, check.extent - 1};
+}
+
+void refuse_value(const Check& check, const Ints& position, int64_t value, bool is_signed) {
+  const std::string cause =
+      formatted("{}{} is {}", check.name,
+                position.empty() ? "" : formatted("[{}]", fmt::join(position, ", ")),
+                is_signed ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value)));
+  if (check.kind == Check::Kind::kLengths) {
+    if (is_signed && value < 0) fail(ErrorCode::kValue, "{}, but must be 0 or more", cause);
+    fail(ErrorCode::kValue, "{}, but axis {} of x has {} steps", cause, check.axis, check.extent);
+  }
+  if (check.extent == 0)
+    fail(ErrorCode::kIndex, "{}, but axis {} of x is empty", cause, check.axis);
+  fail(ErrorCode::kIndex, "{}, but axis {} of x has {} entries: an index must be from {} to {}",
+       cause, check.axis, check.extent, -check.extent, check.extent - 1);
+}
+
+std::optional<Move> scan_of(const Check& check) {
   const Tensor& values = *check.values;
   const Allowed allowed = allowed_by(check);
   const int64_t bits = 8 * values.dtype().width;
   const bool cannot_fail = values.dtype().kind == DType::Kind::kUInt && bits <= 32 &&
                            allowed.highest >= (int64_t{1} << bits) - 1;
-  if (values.size() == 0 || cannot_fail) return;
+  if (values.size() == 0 || cannot_fail) return std::nullopt;
   // A move in name only: the values' strides stand in for the destination's, to set the order.
   Move scan;
   scan.look_up({1, 0}, values);
@@ -84,7 +79,13 @@ void run_check(const Check& check, const Context& context) {
     scan.axes.push_back({distinct_extent(check, axis), stride, stride, stride});
   }
   normalise(scan);
-  if (!Plan(scan, allowed.lowest, allowed.highest, context).run()) report_first_failure(check);
+  return scan;
+}
+
+void run_check(const Check& check, const Context& context) {
+  auto scan = scan_of(check);
+  const auto [lowest, highest] = allowed_by(check);
+  if (scan && !Plan(*scan, lowest, highest, context).run()) report_first_failure(check);
 }
 
 }  // namespace restride

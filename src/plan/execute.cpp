@@ -4,6 +4,7 @@
 #include "core/overlap.hpp"
 #include "plan/by_rows.hpp"
 #include "plan/check.hpp"
+#include "plan/device/execute.hpp"
 #include "plan/in_place.hpp"
 #include "plan/parts.hpp"
 #include "plan/together.hpp"
@@ -30,6 +31,7 @@ void check_first(const Work& work, bool may_defer, const Context& context) {
 }
 
 void check_and_move(Work& work, bool may_defer, std::string* explanation) {
+  if (work.device != kHost) return execute_on_device(work, explanation);
   const int64_t bytes = bytes_of(work.moves);
   const Context context = context_for(bytes, explanation);
   check_first(work, may_defer && bytes > 0, context);
@@ -85,14 +87,15 @@ void execute_into(std::span<const Tensor> out, std::span<const Tensor* const> in
   }
   if (!work.needs_contiguous_outputs) {
     if (!overwrites) return check_and_move(work, false, explanation);
-    if (!overwrites_values && try_in_place(work, explanation)) return;
+    if (!overwrites_values && work.device == kHost && try_in_place(work, explanation)) return;
   }
   if (explanation != nullptr) {
     *explanation += formatted("  through a temporary: out {}\n",
                               overwrites ? "overlaps an input" : "is not contiguous");
   }
   Work copies;
-  for (const Tensor& each : out) copies.temporaries.emplace_back(each.type());
+  copies.device = work.device;
+  for (const Tensor& each : out) copies.temporaries.emplace_back(each.type(), work.device);
   work = describe(copies.temporaries);
   execute(work, explanation);
   for (size_t i = 0; i < out.size(); ++i) copies.add_copy(out[i], copies.temporaries[i]);

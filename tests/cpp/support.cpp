@@ -12,14 +12,14 @@
 namespace restride::test {
 namespace {
 
-struct Reach {
+struct Footprint {
   int64_t before;
   int64_t bytes;
 };
 
-Reach reach_of(const TensorType& type, const Strides& strides) {
+Footprint footprint_of(const TensorType& type, const Strides& strides) {
   if (byte_size(type) == 0) return {0, 0};
-  Reach reach{0, type.dtype.width};
+  Footprint reach{0, type.dtype.width};
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     const int64_t span = strides[axis] * (type.shape[axis] - 1);
     reach.before -= std::min<int64_t>(span, 0);
@@ -64,7 +64,8 @@ Shape Random::shape(size_t rank, int64_t elements) {
 }
 
 Tensor guarded(Random& random, const TensorType& type, Strides strides) {
-  const Reach reach = strides.empty() ? Reach{0, byte_size(type)} : reach_of(type, strides);
+  const Footprint reach =
+      strides.empty() ? Footprint{0, byte_size(type)} : footprint_of(type, strides);
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t usable = (reach.bytes + page - 1) / page * page;
   const size_t mapped = usable + 2 * page;
@@ -111,7 +112,7 @@ Tensor random_integers(Random& random, DType type, const Shape& shape, int64_t l
 }
 
 Tensor hull_of(const Tensor& tensor) {
-  const Reach reach = reach_of(tensor.type(), tensor.strides());
+  const Footprint reach = footprint_of(tensor.type(), tensor.strides());
   return Tensor::view(tensor.mutable_data() - reach.before, {reach.bytes});
 }
 

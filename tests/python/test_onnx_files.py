@@ -291,7 +291,10 @@ rs.fold({str(path)!r}, {str(path)!r})
     assert_whole(path)
 
 
-def test_an_interrupt_leaves_no_litter(tmp_path):
+def test_an_interrupt_leaves_no_litter(tmp_path, request):
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     large_model(tmp_path / "m.onnx", 8, 1024)
     with pytest.raises(KeyboardInterrupt):
         rs.fold(

@@ -21,7 +21,7 @@ def to_numpy(result: Any) -> Any:
 
 
 def _own(array: Array) -> Any:
-    return torch.from_numpy(array).clone()
+    return torch.tensor(array)
 
 
 def reverse_sequence(case: Case, array: Array, lengths: Array) -> Ways:

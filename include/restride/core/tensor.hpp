@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "restride/core/device.hpp"
 #include "restride/core/dtype.hpp"
 #include "restride/core/shape.hpp"
 
@@ -20,7 +21,7 @@ using Byte = unsigned char;
 class Tensor {
  public:
   /// A new contiguous tensor, not initialised, aligned to 64 bytes.
-  explicit Tensor(TensorType type);
+  explicit Tensor(TensorType type, int device = kHost);
 
   /// A view. `data` is the element at position zero; empty `strides` mean contiguous. The view is
   /// writable unless `data` points to const. It keeps `owner` alive.
@@ -75,6 +76,15 @@ class Tensor {
   bool writable() const { return writable_; }
   bool contiguous() const;
 
+  /// The number of the GPU whose memory it is in, or `kHost`.
+  int device() const { return device_; }
+  /// The same view, said to be of that device's memory. Nothing is copied.
+  Tensor on_device(int device) const {
+    Tensor view = *this;
+    view.device_ = device;
+    return view;
+  }
+
   const Byte* data() const { return data_; }
   /// Throws on a read-only view.
   Byte* mutable_data() const {
@@ -82,8 +92,8 @@ class Tensor {
     return data_;
   }
 
-  /// The elements of a contiguous tensor. Throws unless `T` has the elements' width and alignment,
-  /// and is const where the tensor is read-only.
+  /// The elements of a contiguous tensor on the host. Throws unless `T` has the elements' width and
+  /// alignment, and is const where the tensor is read-only.
   template <class T>
   std::span<T> elements() const {
     check_elements(sizeof(T), alignof(T));
@@ -101,6 +111,7 @@ class Tensor {
   Byte* data_ = nullptr;
   int64_t size_ = 0;
   std::shared_ptr<const void> owner_;
+  int device_ = kHost;
   bool writable_ = true;
 };
 

@@ -32,6 +32,8 @@ class Call {
 
  private:
   Tensors allocate_results() const;
+  /// Describes the work, and says where it runs.
+  Work place(std::span<const Tensor> outputs) const;
 
   const Operator& op_;
   std::span<const Tensor* const> inputs_;

@@ -126,6 +126,10 @@ struct Work {
   /// then described again, with contiguous outputs.
   bool needs_contiguous_outputs = false;
   Vector<Tensor> temporaries;  ///< What the moves read, apart from the call's arguments.
+
+  // The caller of an operator sets these.
+  int device = kHost;
+  Vector<const Tensor*> on_host;  ///< For work on a GPU: what it may read in the host's memory.
 };
 
 }  // namespace restride

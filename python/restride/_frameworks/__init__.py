@@ -6,7 +6,8 @@ Each such module has:
 - `is_readable(array)`: whether its elements can be read now, with no gradient to lose;
 - for such an array, `view(array)` for NumPy and `memory(array)` for the native module;
 - `wrap(result, like)`, unless the native module makes its arrays itself;
-- `note_change(array)`, if it must hear of a write to `out`.
+- `note_change(array)`, if it must hear of a write to `out`;
+- `GPU`, if its arrays can be on one: see `gpu.py`.
 """
 
 import importlib
@@ -63,6 +64,7 @@ def split_arguments(name: str, arguments: Sequence[Any]) -> Call:
 
 _LIBRARIES = (
     ("torch", "Tensor", "pytorch"),
+    ("cupy", "ndarray", "cupy"),
     ("jax", "Array", "jax"),
     ("dask.array", "Array", "dask"),
 )

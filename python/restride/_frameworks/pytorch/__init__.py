@@ -1,7 +1,8 @@
 """PyTorch. A call takes the first of these routes that serves it:
 
 1. The native module, for tensors on the CPU that need nothing but their bytes moved.
-2. An operator of `torch.ops.restride`, for gradients and compiled code on the CPU.
+2. An operator of `torch.ops.restride`, for gradients and compiled code on the CPU, and for
+   a GPU once its kernels are switched on.
 3. PyTorch's own operators, on other devices, under `torch.func`, and in an export to ONNX.
 """
 
@@ -18,9 +19,10 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from restride import _native
-from restride._frameworks import Call, dlpack, split_arguments
+from restride._frameworks import Call, dlpack, gpu, split_arguments
 from restride._frameworks.pytorch import checks, library, onnx_export
 from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS
+from restride._frameworks.pytorch.device import TorchGpu
 
 
 def _empty(shape: tuple[int, ...], dtype: str) -> torch.Tensor:
@@ -41,6 +43,9 @@ _native.register_torch(torch, _WATCHERS, _empty)
 
 def is_readable(tensor: torch.Tensor) -> bool:
     return _native.are_plain_tensors([tensor])
+
+
+GPU = TorchGpu(_WATCHERS)
 
 
 def view(tensor: torch.Tensor) -> Any:
@@ -80,7 +85,14 @@ def _compute(call: Call) -> Any:
     name, attributes = library.canonical(call, x)
     exporting = not is_dynamo_compiling() and torch.onnx.is_in_onnx_export()
     on_cpu = all(each.device.type == "cpu" for each in tensors)
-    if on_cpu and not exporting and not _is_transformed(tensors):
+    if (
+        (on_cpu or (gpu.KERNELS_ARE_ON and x.is_cuda))
+        and not exporting
+        and not _is_transformed(tensors)
+    ):
+        if not on_cpu and not torch.compiler.is_compiling():
+            with gpu.waiting_for_errors():
+                return library.run(name, tensors, attributes)
         return library.run(name, tensors, attributes)
     tensors = checks.on_one_device(call, name, tensors, attributes)
     if exporting and name == "reverse_sequence":

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 import restride as rs
+from restride import cuda
 from restride._frameworks.pytorch import decompositions as ops
 
 
@@ -135,4 +136,5 @@ def backward(name: str, ctx: Any, grad: Any) -> tuple[Any, ...]:
     others: list[Any] = [[] if name == "split" and each == [] else None for each in rest]
     if name == "pad" and ctx.needs_input_grad[-1]:
         others[-1] = _pad_value(grad, ctx.shape, *rest)
-    return (_RULES[name](grad, ctx.shape, *rest), *others)
+    with cuda.defer_errors():  # The forward pass has checked the values.
+        return (_RULES[name](grad, ctx.shape, *rest), *others)

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 
 from restride import _native
-from restride._frameworks import DECLARATIONS, Call
+from restride._frameworks import DECLARATIONS, Call, gpu
 from restride._frameworks.pytorch import checks, gradients
 from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS
+from restride._frameworks.pytorch.device import TorchGpu
 
 KERNELS = {name: _native.bind(name, direct=True) for name in DECLARATIONS}
 _SCHEMA_TYPES = {"int": "int?", "word": "str", "element": "Tensor"}
@@ -106,6 +107,11 @@ def _on_cpu(name: str, *arguments: Any) -> Any:
     return list(results) if isinstance(results, tuple) else results
 
 
+def _on_gpu(name: str, *arguments: Any) -> Any:
+    results = gpu.run(TorchGpu(), checks.as_call(name, arguments))
+    return list(results) if isinstance(results, tuple) else results
+
+
 def _without_data(name: str, *arguments: Any) -> Any:
     checks.check_types(name, arguments)
     results = DECOMPOSITIONS[name](*arguments)
@@ -118,6 +124,7 @@ for _name in DECOMPOSITIONS:
     _operator = f"restride::{_name}"
     torch.library.define(_operator, _schema(_name), tags=torch.Tag.pt2_compliant_tag)
     torch.library.impl(_operator, "cpu", functools.partial(_on_cpu, _name))
+    torch.library.impl(_operator, "cuda", functools.partial(_on_gpu, _name))
     torch.library.register_fake(_operator, functools.partial(_without_data, _name))
     torch.library.register_autograd(
         _operator, functools.partial(gradients.backward, _name), setup_context=gradients.remember

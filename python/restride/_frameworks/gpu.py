@@ -1,0 +1,84 @@
+"""The CUDA kernels, on a framework's arrays, its current stream and its allocator."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+from restride import _native, cuda
+from restride._frameworks import Call
+
+# They stay off until their tests have passed on a GPU.
+KERNELS_ARE_ON = os.environ.get("RESTRIDE_CUDA_KERNELS") == "1"
+
+# Compiled code calls PyTorch's operators with no word from us, so not waiting is the default.
+_waiting = ContextVar("waiting", default=False)
+
+
+class Gpu(Protocol):
+    def holds(self, array: Any) -> bool:
+        """Whether it is the library's, and on a GPU."""
+
+    def view(self, array: Any) -> _native.DeviceView: ...
+    def empty(self, shape: Sequence[int], dtype: str, like: Any) -> Any: ...
+    def dtype_name(self, array: Any) -> str: ...
+    def address(self, array: Any) -> int: ...
+    def device(self, array: Any) -> int: ...
+    def stream(self, array: Any) -> int: ...
+
+
+@contextmanager
+def waiting_for_errors() -> Iterator[None]:
+    token = _waiting.set(not cuda._deferring.get())
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
+
+
+def _on_stream(gpu: Gpu, like: Any, work: Callable[[], Any]) -> Any:
+    def allocate(size: int) -> tuple[int, Any]:
+        block = gpu.empty((max(size, 1),), "uint8", like)
+        return gpu.address(block), block
+
+    return _native.on_stream(gpu.stream(like), not _waiting.get(), allocate, work)
+
+
+def run(gpu: Gpu, call: Call) -> Any:
+    def view(each: Any) -> Any:
+        return gpu.view(each) if gpu.holds(each) else each
+
+    x = next(filter(gpu.holds, [*call.inputs, *call.outs]))
+    outs = call.outs
+    if call.out is None:
+        fixed = tuple(
+            0 if hasattr(each, "device") and call.name == "pad" else each
+            for each in call.attributes
+        )
+        outs = [
+            gpu.empty(shape, gpu.dtype_name(x), x)
+            for shape in call.but(attributes=fixed).result_shapes()
+        ]
+    views = [*map(view, outs)]
+    on_views = Call(
+        call.name,
+        [*map(view, call.inputs)],
+        (*map(view, call.attributes),),
+        views if call.has_many_results else views[0],
+    )
+    _on_stream(gpu, x, lambda: _native.bind(call.name, direct=True)(*on_views.arguments()))
+    return tuple(outs) if call.has_many_results else outs[0]
+
+
+def run_trace(
+    gpu: Gpu, trace: _native.Trace, wanted: Sequence[_native.Value], like: Any
+) -> tuple[Any, ...]:
+    results = tuple(gpu.empty(value.shape, value._dtype_name, like) for value in wanted)
+    with waiting_for_errors():
+        _on_stream(gpu, like, lambda: trace.run(wanted, [*map(gpu.view, results)], True, False))
+    return results
+
+
+def check(gpu: Gpu, like: Any) -> None:
+    _on_stream(gpu, like, lambda: _native.check_device(gpu.device(like)))
