@@ -2,9 +2,9 @@
 
 #include <nanobind/nanobind.h>
 
-#include <optional>
 #include <span>
 
+#include "gil.hpp"
 #include "restride/ops/operator.hpp"
 
 // NumPy arrays as tensors, through NumPy's C API, which is fast and takes every element type.
@@ -45,17 +45,6 @@ nb::handle numpy_dtype_of(nb::handle array);
 nb::object array_from(const Tensor& tensor);
 /// None for a model's type that no array can have.
 nb::object numpy_dtype_for(DType type);
-
-/// Gives up the GIL while it lives, if moving `bytes` takes far longer than getting it back.
-class LargeWork {
- public:
-  explicit LargeWork(int64_t bytes) {
-    if (bytes >= int64_t{128} << 10) released_.emplace();
-  }
-
- private:
-  std::optional<nb::gil_scoped_release> released_;
-};
 
 /// For a `torch.dtype`, or anything that `numpy.dtype` accepts.
 DType dtype_from(nb::handle description, std::string_view name);

@@ -39,7 +39,7 @@ void define_devices(nb::module_& module) {
         new (self) DeviceView{std::move(owner), view.on_device(device)};
       });
   module.def("on_stream", on_stream);
-  module.def("check_device", check_device, nb::call_guard<nb::gil_scoped_release>());
+  module.def("check_device", check_device, nb::call_guard<LargeWork>());
   module.def("has_cuda", has_cuda, "Whether restride was built with CUDA.");
   module.def("emulate_device",
              [](bool on) { set_device_runtime(on ? &emulated_runtime() : nullptr); });

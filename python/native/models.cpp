@@ -56,7 +56,7 @@ nb::tuple fold_files(const fs::path& input, const fs::path& output, nb::handle i
   const FoldOptions folding = fold_options(input_shapes, freeze_initializers);
   const SaveOptions saving = save_options(external_data, progress, verify);
   const FoldReport report = [&] {
-    const nb::gil_scoped_release released;
+    const LargeWork work;
     return fold_file(input, output, folding, saving);
   }();
   nb::list left;
@@ -77,7 +77,7 @@ nb::object save_graph(const Graph& graph, const fs::path& path, std::optional<bo
   const SaveOptions options = save_options(external_data, nb::none(), nb::none());
   const Graph snapshot(graph.data());  // Another thread may add to the graph meanwhile.
   return path_or_none([&] {
-    const nb::gil_scoped_release released;
+    const LargeWork work;
     return snapshot.save(path, options).data_file;
   }());
 }

@@ -132,6 +132,7 @@ void define_settings(nb::module_& module) {
 
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace restride::python;
+  nb::set_leak_warnings(false);  // Objects may rightly be alive when the interpreter exits.
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);

@@ -159,7 +159,8 @@ void register_torch(nb::handle module, nb::handle watchers, nb::object empty) {
                              ? nullptr
                              : static_cast<const Exchange*>(nb::cast<nb::capsule>(capsule).data());
   while (exchange != nullptr && exchange->version.major != 1) exchange = exchange->older;
-  if (exchange == nullptr) throw nb::import_error("restride needs PyTorch 2.10 or later");
+  if (exchange == nullptr || exchange->view == nullptr)
+    throw nb::import_error("restride needs PyTorch 2.10 or later");
   torch = new Torch{type,
                     module.attr("nn").attr("Parameter"),
                     exchange,

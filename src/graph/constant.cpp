@@ -1,29 +1,36 @@
 #include "restride/graph/constant.hpp"
 
 #include "core/fail.hpp"
+#include "core/locks.hpp"
 
 namespace restride {
 
 Constant::Constant(Tensor tensor)
     : recipe_{tensor.type(), byte_size(tensor.type()), {}}, held_(std::move(tensor)) {}
 
-Tensor Constant::make() const {
-  if (!recipe_.make)
-    fail(ErrorCode::kType, "tensors of type {} are carried, but not read", type().dtype.name());
-  return recipe_.make();
+Constant::Constant(Recipe recipe) : recipe_(std::move(recipe)) {
+  if (recipe_.make) make_ = std::make_shared<const Make>(std::exchange(recipe_.make, nullptr));
 }
 
 Tensor Constant::read() const {
-  const std::lock_guard lock(mutex_);
-  return held_ ? *held_ : make();
+  std::shared_ptr<const Make> make;
+  {
+    const auto lock = lock_object(this);
+    if (held_) return *held_;
+    make = make_;
+  }
+  if (!make)
+    fail(ErrorCode::kType, "tensors of type {} are carried, but not read", type().dtype.name());
+  return (*make)();
 }
 
 const Tensor& Constant::held() const {
-  const std::lock_guard lock(mutex_);
-  if (!held_) {
-    held_ = make();
-    recipe_.make = nullptr;  // And with it, the constants that this one was made from.
-  }
+  if (const auto lock = lock_object(this); held_) return *held_;
+  Tensor tensor = read();
+  std::shared_ptr<const Make> spent;  // And with it, the constants that this one was made from.
+  const auto lock = lock_object(this);
+  if (!held_) held_ = std::move(tensor);
+  spent = std::move(make_);
   return *held_;
 }
 

@@ -1,6 +1,7 @@
 #include "graph/evaluation.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/locks.hpp"
 
 namespace restride {
 namespace {
@@ -17,18 +18,19 @@ Tensor RecentReads::read(const std::shared_ptr<const Constant>& constant) {
   constexpr int64_t kMostBytes = 64 * kMiB;
   constexpr size_t kMostReads = 8;
   {
-    const std::lock_guard lock(mutex_);
+    std::vector<Tensor> dropped;
+    const auto lock = lock_object(this);
     int64_t bytes = byte_size(constant->type());
     for (const auto& [source, tensor] : reads_) {
-      if (source.lock() == constant) return tensor;
+      if (!source.owner_before(constant) && !constant.owner_before(source)) return tensor;
       bytes += byte_size(tensor.type());
     }
     for (; !reads_.empty() && (bytes > kMostBytes || reads_.size() >= kMostReads);
          reads_.pop_front())
-      bytes -= byte_size(reads_.front().second.type());
+      bytes -= byte_size(dropped.emplace_back(reads_.front().second).type());
   }
   Tensor tensor = constant->read();  // It may read others.
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_object(this);
   return reads_.emplace_back(constant, std::move(tensor)).second;
 }
 

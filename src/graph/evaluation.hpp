@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 
 #include "graph/dialect.hpp"
 
@@ -14,7 +13,6 @@ class RecentReads {
   Tensor read(const std::shared_ptr<const Constant>& constant);
 
  private:
-  std::mutex mutex_;
   std::deque<std::pair<std::weak_ptr<const Constant>, Tensor>> reads_;
 };
 

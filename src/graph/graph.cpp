@@ -9,6 +9,15 @@
 namespace restride {
 namespace {
 
+int nesting_of(const Node& node) {
+  int deepest = 0;
+  for (const Body& body : node.bodies) {
+    deepest = std::max(deepest, 1);
+    for (const Node& inner : body.nodes) deepest = std::max(deepest, 1 + nesting_of(inner));
+  }
+  return deepest;
+}
+
 /// The values that the node's subgraphs define.
 void collect_definitions(const Node& node, std::set<ValueId>& values) {
   for (const Body& body : node.bodies) {
@@ -127,6 +136,8 @@ void Graph::check_bodies(const Node& node) const {
     if (body.builder.lock() != data_)
       fail(ErrorCode::kValue, "a subgraph belongs to another graph");
   }
+  if (nesting_of(node) > kDeepestNesting)
+    fail(ErrorCode::kValue, "its subgraphs nest deeper than the limit of {}", kDeepestNesting);
   std::set<ValueId> own;
   collect_definitions(node, own);
   for_each_use(node, [&](ValueId id) {

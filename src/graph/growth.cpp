@@ -13,9 +13,6 @@
 namespace restride {
 namespace {
 
-/// No value within a group may be larger than this and four times the constants that it reads.
-constexpr int64_t kLargestPassingValue = 16 * kMiB;
-
 int64_t add_capped(int64_t a, int64_t b) {
   return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
 }

@@ -16,6 +16,9 @@ inline constexpr int64_t kFreeBytes = 256;
 inline constexpr int64_t kSmallBytes = 4096;
 inline constexpr int64_t kSpareBytes = 65536;
 
+/// No value on the way to a result may be larger than this and four times the constants it reads.
+inline constexpr int64_t kLargestPassingValue = int64_t{16} << 20;
+
 // Both go by a node's first output.
 using Candidates = std::unordered_map<ValueId, Evaluator>;
 using Reasons = std::unordered_map<ValueId, std::string>;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
+#include "core/locks.hpp"
 #include "graph/dialect.hpp"
 #include "graph/infer.hpp"
 #include "graph/program.hpp"
@@ -73,7 +73,7 @@ Bindings bind_names(const GraphData& graph, std::span<const Tensor> feeds) {
 class Session::Plans {
  public:
   std::shared_ptr<const Program> find(const Key& key) {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_object(this);
     const auto entry = std::ranges::find(entries_, key, &Entry::key);
     if (entry == entries_.end()) return nullptr;
     entry->last_use = ++clock_;
@@ -81,16 +81,17 @@ class Session::Plans {
   }
 
   void add(const Key& key, std::shared_ptr<const Program> program) {
-    const std::lock_guard lock(mutex_);
+    Entry entry{key, std::move(program), 0};  // Or the one that gives way, which is freed unlocked.
+    const auto lock = lock_object(this);
     if (std::ranges::find(entries_, key, &Entry::key) != entries_.end())
       return;  // By another thread.
-    if (entries_.size() == kMostPlans)
-      entries_.erase(std::ranges::min_element(entries_, {}, &Entry::last_use));
-    entries_.push_back({key, std::move(program), ++clock_});
+    entry.last_use = ++clock_;
+    if (entries_.size() < kMostPlans) return entries_.push_back(std::move(entry));
+    std::swap(entry, *std::ranges::min_element(entries_, {}, &Entry::last_use));
   }
 
   size_t size() {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_object(this);
     return entries_.size();
   }
 
@@ -101,7 +102,6 @@ class Session::Plans {
     uint64_t last_use;
   };
 
-  std::mutex mutex_;
   std::vector<Entry> entries_;
   uint64_t clock_ = 0;
 };

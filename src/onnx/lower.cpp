@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "graph/evaluation.hpp"
+#include "graph/growth.hpp"
 #include "graph/infer.hpp"
 #include "onnx/fold/rules.hpp"
 #include "onnx/meaning/inference.hpp"
@@ -75,6 +75,7 @@ class Lowering {
       const ValueId id = source.main.inputs[i];
       ValueInfo& input = source.values[id];
       input.type.shape = feeds[i].shape();
+      largest_early_ += 8 * std::min(feeds[i].size(), int64_t{1} << 40);
       values_[id] = target_.input(input.name, input.type.dtype, input.type.shape);
       if (is_early_[id]) input.constant = std::make_shared<const Constant>(feeds[i]);
     }
@@ -113,8 +114,13 @@ class Lowering {
           std::make_shared<const Constant>(inference.tensor_of_contents(node.outputs[0]).value());
       return;
     }
-    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return is_early_[id]; }))
+    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return is_early_[id]; })) {
+      if (const int64_t bytes = result_bytes(source_, node); bytes > largest_early_)
+        fail(ErrorCode::kValue,
+             "it would compute {} bytes of shapes or indices, but the limit for these feeds is {}",
+             bytes, largest_early_);
       return make_constants(source_, node, inference.evaluator(node), /*at_once=*/true);
+    }
     std::vector<Value> operands;
     for (size_t i = 0; i < std::min(meaning.operands, node.inputs.size()); ++i)
       operands.push_back(value_of(node.inputs[i]));
@@ -125,6 +131,7 @@ class Lowering {
 
   GraphData& source_;
   std::vector<bool> is_early_;
+  int64_t largest_early_ = kLargestPassingValue;  ///< And an index for each element that is fed.
   /// A trace while it is built, so that an error names the model's node just once.
   Graph target_{GraphData{.is_trace = true}};
   std::vector<std::optional<Value>> values_;

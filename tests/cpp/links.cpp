@@ -27,7 +27,7 @@ Link random_link(Random& random, const Tensor& x) {
   Ints perm(rank, 0);
   std::iota(perm.begin(), perm.end(), 0);
   std::shuffle(perm.begin(), perm.end(), random.engine());
-  switch (random.between(0, 13)) {
+  switch (random.between(0, 15)) {
     case 0:
       return {"transpose", {{"perm", perm}}};
     case 1:
@@ -66,6 +66,15 @@ Link random_link(Random& random, const Tensor& x) {
     case 12:
       if (rank < 2 || extent > 50) break;
       return {"unpack", {{"axis", axis}}};
+    case 13:
+      return {"copy", {}};
+    case 14: {
+      Shape shape = x.shape();
+      std::ranges::replace(shape, 1, 2);
+      shape.insert(0, 2);
+      if (rank > 6) break;
+      return {"broadcast_to", {{"shape", shape}}};
+    }
     default:
       break;
   }

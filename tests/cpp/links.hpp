@@ -14,4 +14,7 @@ struct Link {
 /// A call of any operator that takes `x`, which is not empty.
 Link random_link(Random& random, const Tensor& x);
 
+/// Its last result.
+Tensor by_index_loop(const Link& link, const Tensor& x);
+
 }  // namespace restride::test

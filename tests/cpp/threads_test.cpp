@@ -47,7 +47,7 @@ TEST_P(Concurrency, ManyCallersAndForksAmongThem) {
   const Tensor x = guarded(random, {kInt32, {500, 500}});
   const auto expected = reversed(x, {1});
   std::atomic<int> wrong = 0;
-  std::vector<std::jthread> callers(8);
+  std::vector<std::jthread> callers(16);
   for (auto& caller : callers) {
     caller = std::jthread([&] {
       for (int i = 0; i < 30; ++i) wrong += bytes_of(reverse(x, 1)) != expected ? 1 : 0;

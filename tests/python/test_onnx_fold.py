@@ -373,3 +373,12 @@ def test_each_part_of_a_split_weight(fold):
         {"x": numbers(1)},
     )
     assert kinds(folded) == ["Sum", "Mul"]
+
+
+def test_rms_normalization_gives_the_type_of_its_scale(fold):
+    model = parse(
+        "(float16[2] x, float[2] s) => (float16[2] y) { "
+        "n = RMSNormalization(x, s) y = Cast<to=10>(n) }",
+        opset=23,
+    )
+    assert kinds(fold(model)) == ["RMSNormalization", "Cast"]

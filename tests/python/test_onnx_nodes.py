@@ -1,11 +1,12 @@
 """The node tests of the installed onnx package."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from models import all_nodes, assert_same, kinds
+from models import all_nodes, assert_same, kinds, open_session, run
 from onnx.backend.test.case.node import collect_testcases
 
 import restride as rs
@@ -91,3 +92,42 @@ def test_every_model_folds_to_the_right_shapes_and_values(fold):
             values += 1
     assert shapes > 2000
     assert values > 350
+
+
+def stored_cases():
+    for path in sorted(
+        (Path(onnx.__file__).parent / "backend/test/data").glob("simple/*/model.onnx")
+    ):
+        inputs = sorted(path.parent.glob("test_data_set_0/input_*.pb"))
+        yield path.parent.name, onnx.load(path), [onnx.load_tensor(each) for each in inputs]
+
+
+def test_every_model_gives_the_same_results_in_onnx_runtime(fold):
+    compared = 0
+    for name, model, inputs in [
+        *((case.name, case.model, case.data_sets[0][0]) for case in PLAIN),
+        *stored_cases(),
+    ]:
+        arrays = as_arrays(inputs)
+        if arrays is None or any(word in name for word in ("bernoulli", "training_dropout")):
+            continue
+        feeds = {
+            value.name: np.asarray(a) for value, a in zip(model.graph.input, arrays, strict=False)
+        }
+        frozen = onnx.ModelProto()
+        frozen.CopyFrom(model)
+        try:
+            frozen.graph.initializer.extend(
+                map(onnx.numpy_helper.from_array, feeds.values(), feeds)
+            )
+            open_session(frozen)
+            expected = run(model, feeds)
+        except Exception:
+            continue  # It lacks this opset, operator or type.
+        if as_arrays(expected) is None:
+            continue
+        assert_same(run(fold(model), feeds), expected, name)
+        assert_same(run(fold(frozen, freeze_initializers=True), {}), expected, name)
+        compared += 1
+    print(f"\n{compared} of {len(CASES)} models ran")
+    assert compared > 1000

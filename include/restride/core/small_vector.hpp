@@ -24,13 +24,16 @@ class SmallVector {
 
   // Not `= default`: value-initialisation would then zero the inline storage.
   SmallVector() noexcept {}  // NOLINT(modernize-use-equals-default)
-  SmallVector(std::initializer_list<T> items) { append(items.begin(), items.end()); }
-  SmallVector(size_t count, const T& value) { resize(count, value); }
+  // These delegate, so that the destructor runs if an item throws.
+  SmallVector(std::initializer_list<T> items) : SmallVector() {
+    append(items.begin(), items.end());
+  }
+  SmallVector(size_t count, const T& value) : SmallVector() { resize(count, value); }
   template <std::forward_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) {
+  SmallVector(Iterator first, Iterator last) : SmallVector() {
     append(first, last);
   }
-  SmallVector(const SmallVector& other) { append(other.begin(), other.end()); }
+  SmallVector(const SmallVector& other) : SmallVector() { append(other.begin(), other.end()); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   ~SmallVector() { release(); }
 

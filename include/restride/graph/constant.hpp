@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "restride/core/tensor.hpp"
@@ -14,17 +13,19 @@ namespace restride {
 /// that a model can be folded and saved with one weight in memory at a time.
 class Constant {
  public:
+  using Make = std::function<Tensor()>;
+
   struct Recipe {
     TensorType type;
-    int64_t bytes;                 ///< In a file.
-    std::function<Tensor()> make;  ///< Empty where no tensor can hold the type: strings, int4.
-    int cost = 0;                  ///< How many nodes `make` evaluates, or lists it decodes.
+    int64_t bytes;  ///< In a file.
+    Make make;      ///< Empty where no tensor can hold the type: strings, int4.
+    int cost = 0;   ///< How many nodes `make` evaluates, or lists it decodes.
     /// The form in which a loader found it.
     std::shared_ptr<const void> origin{};
   };
 
   explicit Constant(Tensor tensor);
-  explicit Constant(Recipe recipe) : recipe_(std::move(recipe)) {}
+  explicit Constant(Recipe recipe);
 
   const TensorType& type() const { return recipe_.type; }
   int64_t bytes() const { return recipe_.bytes; }
@@ -38,11 +39,9 @@ class Constant {
   const Tensor& held() const;
 
  private:
-  Tensor make() const;
-
-  mutable Recipe recipe_;
+  Recipe recipe_;
+  mutable std::shared_ptr<const Make> make_;
   mutable std::optional<Tensor> held_;
-  mutable std::mutex mutex_;
 };
 
 }  // namespace restride

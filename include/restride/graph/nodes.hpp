@@ -38,6 +38,9 @@ struct ValueInfo {
   bool in_scope = true;  ///< False once the subgraph that defines it is complete.
 };
 
+/// Of subgraphs. Passes recurse through them.
+inline constexpr int kDeepestNesting = 64;
+
 struct Node;
 class Dialect;
 

@@ -3,6 +3,9 @@
 // Included first by every file that is compiled once for each instruction set. Only Highway's
 // header-only part is used: the processor is examined in instruction_set.cpp.
 
+// Its assertions, which debug builds switch on, would need its library.
+#define HWY_IS_DEBUG_BUILD 0
+
 #if defined(__x86_64__)
 #define HWY_WANT_AVX3_DL
 #define HWY_BASELINE_TARGETS HWY_SSSE3

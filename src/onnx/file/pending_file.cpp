@@ -36,9 +36,11 @@ std::string path_of_descriptor(int file) { return formatted("/proc/self/fd/{}", 
 }  // namespace
 
 PendingFile::PendingFile(fs::path path, int64_t size, const fs::path& like)
-    : path_(std::move(path)), memory_({kUInt8, {2 * kBufferSize + kDiskBlock}}) {
+    : path_(std::move(path)),
+      buffer_size_(std::min(size + 1, kBufferSize)),
+      memory_({kUInt8, {2 * buffer_size_ + kDiskBlock}}) {
   buffers_[0] = memory_.mutable_data() + kDiskBlock - misalignment(memory_.data(), kDiskBlock);
-  buffers_[1] = buffers_[0] + kBufferSize;
+  buffers_[1] = buffers_[0] + buffer_size_;
 
   struct stat old {};
   const bool replaces = stat(like.c_str(), &old) == 0;
@@ -72,10 +74,10 @@ void PendingFile::set_direct(bool direct) {
 
 void PendingFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
-    const int64_t count = std::min(std::ssize(bytes), kBufferSize - filled_);
+    const int64_t count = std::min(std::ssize(bytes), buffer_size_ - filled_);
     std::memcpy(buffers_[0] + filled_, bytes.data(), count);
     bytes.remove_prefix(count);
-    if ((filled_ += count) == kBufferSize) flush();
+    if ((filled_ += count) == buffer_size_) flush();
   }
 }
 

@@ -38,6 +38,7 @@ class PendingFile {
   std::filesystem::path temporary_;
   Descriptor file_;
   bool direct_ = false;
+  int64_t buffer_size_;
   Tensor memory_;
   Byte* buffers_[2] = {};  ///< The first is filled while the second is written.
   int64_t filled_ = 0;

@@ -6,7 +6,6 @@
 
 namespace restride::onnx {
 
-inline constexpr int kDeepestNesting = 64;  ///< Of subgraphs.
 inline constexpr int64_t kMostValues = int64_t{1} << 22;
 
 /// Maps the model and its external data, and checks that all of its tensors are there.

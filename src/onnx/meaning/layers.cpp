@@ -20,6 +20,10 @@ void infer_same_shape_of(Site& site) {
 /// The type comes from inputs or attributes that vary with the opset, so it is the declared one.
 void infer_quantization(Site& site) { site.results[0] = {kUnknownDType, site.value(0).type.shape}; }
 
+void infer_rms_normalization(Site& site) {
+  site.results[0] = {site.dtype(1), site.value(0).type.shape};
+}
+
 void infer_dynamic_quantization(Site& site) {
   infer_same_shape_of<kUInt8>(site);
   if (site.results.size() != 3) return;
@@ -189,8 +193,9 @@ void add_layers(Meanings& meanings) {
       {infer_same_shape});
   meanings.add({"BatchNormalization", "GroupNormalization", "InstanceNormalization",
                 "LayerNormalization", "LpNormalization", "LRN", "MeanVarianceNormalization",
-                "RMSNormalization", "RotaryEmbedding", "Scatter", "ScatterElements", "ScatterND"},
+                "RotaryEmbedding", "Scatter", "ScatterElements", "ScatterND"},
                {infer_same_shape});
+  meanings.add({"RMSNormalization"}, {infer_rms_normalization, 2});
   meanings.add({"IsInf", "IsNaN"}, {infer_same_shape_of<kBool>});
   meanings.add({"Mean", "PRelu"}, {infer_broadcast});
   meanings.add({"MatMul", "MatMulInteger"}, {infer_matmul, 2});
