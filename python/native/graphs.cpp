@@ -10,6 +10,7 @@
 #include "attributes.hpp"
 #include "calls.hpp"
 #include "ops/signature.hpp"
+#include "tensors.hpp"
 
 namespace restride::python {
 
@@ -48,7 +49,12 @@ nb::object tuple_of_values(const Values& values) {
 void define_value(nb::module_& module) {
   nb::class_<Value> type(module, "Value");
   value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
-  type.def("__getitem__", index_value, nb::arg("key").none())
+  const auto index = [](const Value& value, nb::handle key) {
+    Value part = index_value(value, key);
+    note_gradient_mode();
+    return part;
+  };
+  type.def("__getitem__", index, nb::arg("key").none())
       .def_prop_ro("name", [](const Value& value) { return text_of(value.name()); })
       .def_prop_ro("_dtype_name", [](const Value& value) { return value.type().dtype.name(); })
       .def_prop_ro("_number", &Value::id)
@@ -147,6 +153,7 @@ nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObjec
     }
   });
   const Values results = graph.add_in_order(op, detail::addresses_of(values), arguments);
+  note_gradient_mode();
   return op.many_results ? tuple_of_values(results) : nb::cast(results[0]);
 }
 

@@ -72,6 +72,7 @@ struct Torch {
   nb::object new_empty;
   nb::object empty;
   OpenMp openmp;
+  nb::object note_gradient_mode = nb::module_::import_("restride._fuse").attr("note_gradient_mode");
 };
 
 const Torch* torch = nullptr;  // Never released, like the module that it comes from.
@@ -226,6 +227,10 @@ TorchThreads::TorchThreads(bool wanted) {
   workspace_.emplace(
       std::span<Byte>(),
       Scheduler{std::min(num_threads(), torch->openmp.max_threads()), run_on_openmp});
+}
+
+void note_gradient_mode() {
+  if (torch != nullptr) torch->note_gradient_mode(torch->is_grad_enabled());
 }
 
 void define_tensors(nb::module_& module) {

@@ -44,6 +44,8 @@ class Trace {
 
   int64_t live_values() const { return graph_.other_holders(); }
 
+  size_t node_count() const { return graph_.data().main.nodes.size(); }
+
   nb::list nodes() const {
     nb::list nodes;
     for (const Node& node : graph_.data().main.nodes) {
@@ -119,6 +121,7 @@ void define_traces(nb::module_& module) {
       .def("watch", &Trace::watch)
       .def("stand_in", &Trace::stand_in)
       .def("live_values", &Trace::live_values)
+      .def("node_count", &Trace::node_count)
       .def("nodes", &Trace::nodes)
       .def("contents", &Trace::contents)
       .def(

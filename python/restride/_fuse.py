@@ -80,9 +80,9 @@ class _Call:
     def __init__(self, args: Any, kwargs: Any) -> None:
         self.trace = Trace()
         self.builds_a_graph = False
-        self._like: Any = (
-            None  # The first array that is not NumPy's: the results are its library's.
-        )
+        self.gradient_modes: dict[int, bool] = {}  # PyTorch's, up to each count of nodes.
+        # The first array that is not NumPy's: the results are its library's.
+        self._like: Any = None
         self._can_fuse = True
         self._gpu: Any = None
         self._watched: dict[int, tuple[Any, Value]] = {}
@@ -116,16 +116,18 @@ class _Call:
     def run(self, wanted: list[Value], out: Any, many: bool) -> tuple[Any, ...]:
         if self._like is None and (out is None or (is_array(out) and not is_foreign(out))):
             return self.trace.run(wanted, out, many, False)
-        from restride._frameworks import gpu
-        from restride._frameworks.fused import run_trace
-
-        if self._gpu and self._can_fuse and out is None:
-            return gpu.run_trace(self._gpu, self.trace, wanted, self._like)
+        from restride._frameworks import fused, gpu
 
         sources = {value._number: array for array, value in self._watched.values()}
-        return run_trace(
-            self.trace, sources, wanted, out, many, self._can_fuse and not self._gpu, self._like
+        can_fuse = self._can_fuse and not (
+            True in self.gradient_modes.values()
+            and any(getattr(each, "requires_grad", False) for each in sources.values())
         )
+        if self._gpu and can_fuse and out is None:
+            return gpu.run_trace(self._gpu, self.trace, wanted, self._like)
+        if can_fuse and not self._gpu and (out is None or fused.is_writable(out, many)):
+            return fused.run_trace(self.trace, wanted, out, many, self._like)
+        return fused.replay(self.trace, sources, self.gradient_modes, wanted, out, many)
 
     def record(self, function: Callable[..., Any], out: Any) -> tuple[Any, list[Value]]:
         """Returns what the function does, and the values in that."""
@@ -178,8 +180,27 @@ def watch_captured(array: Any) -> Any:
     return call.watch(array)
 
 
-def _is_compiling() -> bool:
-    return "torch._dynamo" in modules and modules["torch"].compiler.is_compiling()
+def note_gradient_mode(is_on: bool) -> None:
+    if (call := _tracing.get()) is not None:
+        call.gradient_modes.setdefault(call.trace.node_count(), is_on)
+
+
+def _is_traced_by(torch: Any) -> bool:
+    return bool(torch.compiler.is_compiling() or torch._C._is_tracing())
+
+
+def _as_new_results(result: Any, out: Any) -> Any:
+    """For `torch.compile`, which drops each copy that is not needed."""
+    from restride import copy as copy_array
+
+    is_tensor = modules["torch"].is_tensor
+    if out is None:
+        return _replace(result, is_tensor, lambda each: each.clone().contiguous())
+    results: list[Any] = []
+    _replace(result, is_tensor, lambda each: results.append(each.clone()))
+    outs = [out] if is_tensor(out) else out
+    written = iter([copy_array(each, out=to) for each, to in zip(results, outs, strict=True)])
+    return _replace(result, is_tensor, lambda _: next(written))
 
 
 class Fused:
@@ -199,8 +220,10 @@ class Fused:
         return name if getattr(module, name, None) is self else (Fused, (self._function,))
 
     def __call__(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
-        if out is None and (_is_compiling() or _tracing.get()):
-            return self._function(*args, **kwargs)  # Becomes part of the caller's chain or graph.
+        if "torch" in modules and _is_traced_by(modules["torch"]):
+            return _as_new_results(self._function(*args, **kwargs), out)
+        if out is None and _tracing.get():
+            return self._function(*args, **kwargs)  # Becomes part of the caller's chain.
         call = _Call(args, kwargs)
         if call.builds_a_graph:
             if out is not None:

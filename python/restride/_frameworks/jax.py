@@ -75,13 +75,19 @@ def _decompose(*inputs: Any, name: str, attributes: Any) -> Any:
     return _DECOMPOSITIONS[name](*inputs, *attributes)
 
 
+def _shaped_like(x: Any, shape: tuple[int, ...]) -> Any:
+    """It keeps the axes of `shard_map` over which `x` varies."""
+    whole = x.sharding.update(spec=jax.sharding.PartitionSpec())
+    return x.update(shape=shape, sharding=whole, weak_type=False)
+
+
 def _result_types(*inputs: Any, name: str, attributes: Any) -> list[Any]:
     shapes = Call(name, list(inputs), attributes, None).result_shapes()
-    return [jax.core.ShapedArray(shape, inputs[0].dtype) for shape in shapes]
+    return [_shaped_like(inputs[0], shape) for shape in shapes]
 
 
 def _call_kernels(*inputs: Any, name: str, attributes: Any) -> Any:
-    results = _result_types(*inputs, name=name, attributes=attributes)
+    results = _result_types(*map(jax.typeof, inputs), name=name, attributes=attributes)
     if inputs[0].dtype.kind == "V" or not results:  # XLA's buffers show NumPy only its own types.
         bits = jnp.dtype(f"u{inputs[0].dtype.itemsize}")
         moved = results and _call_kernels(
@@ -140,8 +146,16 @@ def _move_batch(inputs: Any, axes: Any, *, name: str, attributes: Any) -> Any:
     return results, [0] * len(results)
 
 
+_compiled = jax.jit(_move.bind, static_argnames=("name", "attributes"))
+
+
+def _run_compiled(*inputs: Any, **move: Any) -> Any:
+    with jax.disable_jit(False):  # Or it would call itself.
+        return _compiled(*inputs, **move)
+
+
 _move.def_abstract_eval(_result_types)
-_move.def_impl(jax.jit(_move.bind, static_argnames=("name", "attributes")))
+_move.def_impl(_run_compiled)
 mlir.register_lowering(_move, mlir.lower_fun(_decompose))
 mlir.register_lowering(_move, mlir.lower_fun(_call_kernels), platform="cpu")
 ad.primitive_jvps[_move] = _push_tangent
@@ -163,9 +177,17 @@ def _counted_from_the_front(call: Call) -> tuple[Any, ...]:
     return (operator.index(first) % rank, *rest)
 
 
+def _has_whole_bytes(dtype: Any) -> bool:
+    is_key = jax.dtypes.issubdtype(dtype, jax.dtypes.extended)
+    return not is_key and (dtype.kind == "b" or jax.dtypes.itemsize_bits(dtype) >= 8)
+
+
 def apply(call: Call) -> Any:
     if call.out is not None:
         raise TypeError(f"{call.name}: JAX's arrays do not change, so there is no out")
+    for each in call.inputs:
+        if isinstance(each, jax.Array) and not _has_whole_bytes(each.dtype):
+            raise TypeError(f"{call.name}: the elements of {each.dtype} are not plain bytes")
     if all(map(dlpack.has_values, call.inputs)):
         return dlpack.run_on_views(call, sys.modules[__name__])
     if call.name not in _DECOMPOSITIONS:

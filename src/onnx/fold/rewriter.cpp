@@ -74,6 +74,11 @@ std::optional<ValueId> Rewriter::rewrite(Node& node) {
   if (node.kind == "Pad") {
     const auto pads = site.list(1, "pads", 11);
     does_nothing = pads && std::ranges::count(*pads, 0) == std::ssize(*pads);
+    // ONNX Runtime cannot load constant axes of int32, which folding may just have made.
+    if (site.has(3) && site.dtype(3) == kInt32) {
+      if (const auto axes = site.integers(3); axes && all_numbers(*axes))
+        node.inputs[3] = sharing_.integers(*axes, node);
+    }
   }
   return does_nothing ? std::optional(node.inputs[0]) : std::nullopt;
 }

@@ -97,3 +97,22 @@ def test_any_other_library_of_dlpack():
         assert np.from_dlpack(result).tolist() == np.flip(X).tolist()
     assert rs.reverse(x, out=x) is x
     assert np.from_dlpack(x)[0, 0, 0] == 23
+
+
+def test_gradients_with_jit_disabled():
+    with jax.disable_jit():
+        assert jax.grad(lambda x: rs.reverse(x)[0])(jnp.ones(3)).tolist() == [0, 0, 1]
+
+
+def test_gradients_within_shard_map():
+    mesh = jax.make_mesh((1,), ("i",), axis_types=(jax.sharding.AxisType.Auto,))
+    rows = jax.sharding.PartitionSpec("i")
+    flip = jax.shard_map(lambda x: rs.reverse(x, 1), mesh=mesh, in_specs=rows, out_specs=rows)
+    assert jax.grad(lambda x: flip(x)[0, 0])(jnp.ones((1, 3))).tolist() == [[0, 0, 1]]
+
+
+@pytest.mark.parametrize("call", [rs.reverse, jax.jit(rs.reverse)])
+def test_keys_and_half_bytes_are_refused(call):
+    for x in (jax.random.split(jax.random.key(0)), jnp.ones(2, jnp.int4)):
+        with pytest.raises(TypeError, match=r"not plain bytes|key_data"):
+            call(x)

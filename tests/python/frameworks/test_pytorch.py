@@ -5,6 +5,7 @@ import torch
 from chains import MAKERS, random_chain, random_view
 from models import run
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import restride as rs
 
@@ -291,3 +292,74 @@ def test_onnx_export(dynamo, tmp_path):
     x, lengths = x + 1, torch.tensor([2, 0, 2])
     results = run(model, {"x": x.numpy(), "lengths": lengths.numpy()})
     assert_equal([*map(torch.from_numpy, results)], [*Model()(x, lengths)])
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_onnx_export_keeps_a_dynamic_axis(dynamo, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return (
+                rs.roll(x, -1, 0),
+                *(rs.pad(x, 1, mode) for mode in ("reflect", "symmetric", "wrap")),
+                rs.gather(x, [9, -8], mode="wrap"),
+                rs.slice(x, [None], [None], [0], [-1]),
+                rs.fuse(lambda a: a[: a.shape[0] - 1])(x),
+            )
+
+    dynamic = (
+        {"dynamic_shapes": ({0: torch.export.Dim("n")},)}
+        if dynamo
+        else {"dynamic_axes": {"x": [0]}}
+    )
+    path, x = tmp_path / "m.onnx", torch.rand(6, 3)
+    torch.onnx.export(Model().eval(), (x[:4],), path, input_names=["x"], dynamo=dynamo, **dynamic)
+    for result, expected in zip(run(onnx.load(path), {"x": x.numpy()}), Model()(x), strict=True):
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_make_fx_sees_the_call(pre_dispatch):
+    traced = make_fx(lambda x: rs.reverse(x) + 1, pre_dispatch=pre_dispatch)(torch.zeros(3))
+    assert traced(torch.arange(3.0)).tolist() == [3, 2, 1]
+
+
+@pytest.mark.parametrize("outer", [False, True])
+@pytest.mark.parametrize("inner", [False, True])
+def test_a_fused_function_keeps_its_gradient_modes(outer, inner):
+    def function(x):
+        with torch.set_grad_enabled(inner):
+            parts = [rs.reverse(x), rs.copy(x[1:])]
+        with torch.enable_grad():
+            return rs.concat([x, *parts])
+
+    x = torch.ones(3, requires_grad=True)
+    with torch.set_grad_enabled(outer):
+        y = rs.fuse(function)(x)
+    y.sum().backward()
+    assert x.grad.tolist() == ([2, 3, 3] if inner else [1, 1, 1])
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_fused_results_share_no_memory(compiled):
+    fused = rs.fuse(lambda x: (x, x[1:], *[rs.reverse(x)] * 2))
+    x = torch.arange(4.0, requires_grad=True)
+    results = (torch.compile(fused, backend="eager", fullgraph=True) if compiled else fused)(x)
+    assert len({each.untyped_storage().data_ptr() for each in (x, *results)}) == 5
+
+
+def test_a_compiled_fused_function_takes_out():
+    fused, out = rs.fuse(lambda x: rs.reverse(x)[1:]), torch.zeros(2)
+    torch.compile(lambda x: fused(x, out=out), backend="eager", fullgraph=True)(torch.arange(3.0))
+    assert out.tolist() == [1, 0]
+
+
+def test_pad_takes_what_numpy_s_route_takes():
+    x = torch.ones(2, dtype=torch.float16, requires_grad=True)
+    assert rs.pad(x, (1, 0), value=-1e9).tolist() == [-np.inf, 1, 1]
+    assert rs.pad(x, (1, 0), value=np.array(2.0)).tolist() == [2, 1, 1]
+    with pytest.raises(ValueError, match="a pair for each axis"):
+        rs.pad(x, [(1, 5, 1)])
+    with pytest.raises(ValueError, match="a pair for each axis"):
+        rs.pad(x.view(1, 2), [1, 1, 1, 1])
+    with pytest.raises(ValueError, match="does not fit"):
+        rs.pad(torch.ones(2, dtype=torch.uint8, device="meta"), 1, value=-1)

@@ -11,10 +11,12 @@ from typing import Any
 import torch
 from torch._C import (
     _are_functorch_transforms_active,
+    _is_torch_function_mode_enabled,
     _is_tracing,
     _len_torch_dispatch_stack,
 )
 from torch._C._functorch import is_legacy_batchedtensor
+from torch._ops import _len_torch_dispatch_stack_pre_dispatch
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
@@ -36,7 +38,10 @@ _WATCHERS = (
     _are_functorch_transforms_active,
     _len_torch_dispatch_stack,
     _is_tracing,
-    lambda: forward_ad._current_level >= 0,
+    lambda: (
+        forward_ad._current_level >= 0
+        or (_is_torch_function_mode_enabled() and _len_torch_dispatch_stack_pre_dispatch())
+    ),
 )
 _native.register_torch(torch, _WATCHERS, _empty)
 

@@ -6,9 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+FAR = 2**61  # An open end: beyond any axis, and within what a SymInt holds.
+
 
 def _new(view: Tensor) -> Tensor:
     return view.clone(memory_format=torch.contiguous_format)
+
+
+def _modulo(places: Tensor, period: Any) -> Tensor:
+    """The exporter to ONNX takes a symbolic period only as a tensor."""
+    return places % (period if type(period) is int else torch.zeros_like(places) + period)
 
 
 def positions(indices: Tensor, extent: int, mode: str = "raise") -> Tensor:
@@ -18,7 +25,7 @@ def positions(indices: Tensor, extent: int, mode: str = "raise") -> Tensor:
     if mode == "clip":
         return (torch.where(wide < 0, extent, wide) if huge else wide).clamp(0, extent - 1)
     if mode == "wrap":
-        return (wide % extent + (wide < 0) * (2**64 % extent) if huge else wide) % extent
+        return _modulo(wide % extent + (wide < 0) * (2**64 % extent) if huge else wide, extent)
     return torch.where(
         wide < 0, extent if huge else torch.where(wide < -extent, extent, wide + extent), wide
     )
@@ -105,7 +112,12 @@ def roll(x: Tensor, shift: list[int], axis: list[int] | None) -> Tensor:
     result, axes = (x.reshape(-1), [0]) if axis is None else (x, axis)
     for i in range(len(axes) if len(shift) == 1 else len(shift)):
         along = axes[i % len(axes)] % result.ndim
-        result = result.roll(shift[i % len(shift)] % max(result.shape[along], 1), along)
+        extent, places = result.shape[along], shift[i % len(shift)]
+        if type(extent) is int and not torch.jit.is_tracing():
+            result = result.roll(places % max(extent, 1), along)
+        else:  # An export would keep the remainder by the example's extent.
+            sources = _modulo(torch.arange(extent, device=x.device) - places, extent)
+            result = result.index_select(along, sources)
     return _new(x) if result is x else result.reshape(x.shape).contiguous()
 
 
@@ -117,7 +129,13 @@ def forward_slices(
     for axis, start, stop, step in zip(
         range(rank) if axes is None else axes, starts, stops, steps, strict=False
     ):
-        key[axis] = slice(start, stop, step) if step > 0 else slice(-1 - start, -1 - stop, -step)
+        first, last = (start, stop) if step > 0 else (-1 - start, -1 - stop)
+        # As numbers, the open ends would put guards on a symbolic extent.
+        key[axis] = slice(
+            None if type(first) is int and first <= -FAR else first,
+            None if type(last) is int and last >= FAR - 1 else last,
+            abs(step),
+        )
         backward += [axis] if step < 0 else []
     return backward, tuple(key)
 
@@ -139,8 +157,8 @@ def pad_sources(extent: int, before: int, after: int, mode: str, device: torch.d
     if mode == "edge":
         return places.clamp(0, extent - 1)
     if mode == "wrap":
-        return places % extent
-    period = 2 * extent if mode == "symmetric" else max(2 * extent - 2, 1)
+        return _modulo(places, extent)
+    period = (torch.zeros_like(places) + 2 * extent - 2 * (mode == "reflect")).clamp(min=1)
     places = places % period
     return torch.minimum(places, period - int(mode == "symmetric") - places)
 

@@ -9,12 +9,11 @@ import torch
 from restride import _native
 from restride._frameworks import DECLARATIONS, Call, gpu
 from restride._frameworks.pytorch import checks, gradients
-from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS
+from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS, FAR
 from restride._frameworks.pytorch.device import TorchGpu
 
 KERNELS = {name: _native.bind(name, direct=True) for name in DECLARATIONS}
 _SCHEMA_TYPES = {"int": "int?", "word": "str", "element": "Tensor"}
-_FAR = 2**61  # Beyond any axis, and within what a SymInt holds.
 
 
 def _integer(name: str, value: Any) -> Any:
@@ -46,12 +45,35 @@ def _bounds(starts: Any, stops: Any, axes: Any, steps: Any) -> tuple[Any, ...]:
     def close(ends: Any, far_sign: int) -> list[Any]:
         signs = [far_sign if step > 0 else -far_sign for step in steps] + [1] * len(_items(ends))
         closed = [
-            sign * _FAR if end is None else end
+            sign * FAR if end is None else end
             for end, sign in zip(_items(ends), signs, strict=False)
         ]
-        return [max(-_FAR, min(end, _FAR)) if type(end) is int else end for end in closed]
+        return [max(-FAR, min(end, FAR)) if type(end) is int else end for end in closed]
 
     return close(starts, -1), close(stops, 1), axes, steps
+
+
+def _ends_of_pairs(items: list[Any]) -> list[Any]:
+    if not items:
+        return items
+    pairs = [_items(each) for each in items] if any(map(_is_list, items)) else [items]
+    if any(len(pair) not in (1, 2) for pair in pairs):
+        raise ValueError("pad: pads must be a number, a pair, or a pair for each axis")
+    return [end for pair in pairs for end in (pair[0], pair[-1])]
+
+
+def _element(value: Any, x: torch.Tensor) -> torch.Tensor:
+    """Converted as NumPy does, where PyTorch would wrap an integer round and refuse a float."""
+    if isinstance(value, torch.Tensor):
+        return value.to(x)
+    value = value.item() if hasattr(value, "item") else value
+    if x.is_floating_point() and abs(value) > torch.finfo(x.dtype).max:
+        return torch.tensor(value, dtype=torch.float64, device="cpu").to(x)
+    if not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool):
+        if not torch.iinfo(x.dtype).min <= int(value) <= torch.iinfo(x.dtype).max:
+            raise ValueError(f"pad: value {value} does not fit {x.dtype}")
+        value = int(value)
+    return x.new_full((), value)
 
 
 def has_live_value(call: Call) -> bool:
@@ -68,13 +90,12 @@ def canonical(call: Call, x: torch.Tensor) -> tuple[str, list[Any]]:
     for spec, value in zip(DECLARATIONS[name]["attributes"], given, strict=True):
         kind = spec["kind"]
         if kind == "element":
-            value = value.to(x) if isinstance(value, torch.Tensor) else x.new_full((), value)
+            value = _element(value, x)
         elif kind == "int" and value is not None:
             value = _integer(name, value)
         elif kind != "word" and value is not None:
             items = _items(value)
-            if kind == "pairs" and items and _is_list(items[0]):
-                items = [end for pair in items for end in (pair[0], pair[-1])]
+            items = _ends_of_pairs(items) if kind == "pairs" else items
             value = [_integer(name, item) for item in items]
         attributes.append(value)
     return name, attributes
