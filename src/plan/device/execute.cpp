@@ -33,7 +33,7 @@ class DeviceRun {
   }
 
   void run() {
-    throw_deferred_error(runtime_);
+    if (explanation_ == nullptr) throw_deferred_error(runtime_);
     check();
     for (const auto& [begin, end] : host_ranges()) upload(begin, end);
     for (const Move& move : work_.moves)
