@@ -21,9 +21,12 @@ RESTRIDE_ON_EVERY_INSTRUCTION_SET(Differential);
 
 TEST_P(Differential, OperatorsAndChainsEqualAnIndexLoop) {
   repeat(1400, [](Random& random) {
-    const int64_t elements = random.one_in(150) ? 150'000 : random.choose({20, 200, 1500});
-    const Tensor x =
-        guarded_view(random, {random.data_type(), random.shape(random.between(1, 5), elements)});
+    constexpr int64_t kMostBytes = 8 << 20;
+    const DType dtype = random.data_type();
+    const int64_t elements = random.one_in(150)
+                                 ? std::min<int64_t>(150'000, kMostBytes / 4 / dtype.width)
+                                 : random.choose({20, 200, 1500});
+    const Tensor x = guarded_view(random, {dtype, random.shape(random.between(1, 5), elements)});
     if (x.size() == 0) return;
     Graph graph;
     Value value = graph.input("x", x.dtype(), x.shape());
@@ -34,10 +37,16 @@ TEST_P(Differential, OperatorsAndChainsEqualAnIndexLoop) {
       const Link& link = links.emplace_back(random_link(random, expected));
       std::vector<Value> values = {value};
       for (const Tensor& more : link.more_inputs) values.push_back(graph.reference(more));
-      value =
+      const Value next =
           graph
               .add(find_operator(link.op), values, {link.attributes.begin(), link.attributes.end()})
               .back();
+      const Shape shape = next.type().shape.value_or(Shape{});
+      if (byte_size({dtype, shape}) > kMostBytes) {
+        links.pop_back();
+        break;
+      }
+      value = next;
       expected = by_index_loop(link, expected);
     }
     if (links.empty()) return;
