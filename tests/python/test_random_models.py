@@ -1,5 +1,6 @@
 """Seeded random graphs, before and after folding, in ONNX Runtime."""
 
+import itertools
 import os
 
 import onnx
@@ -59,7 +60,7 @@ def test_sessions_agree_with_onnx_runtime(fold):
     for seed in range(FIRST, FIRST + 150 * SCALE):
         builder = Builder(seed, moves_only=True)
         model = builder.model()
-        for feeds, expected in list(runs(builder, model))[:1]:
+        for feeds, expected in itertools.islice(runs(builder, model), 1):
             results = rs.Session(fold.load(model), fuse=bool(seed % 2)).run(feeds)
             assert_same(list(results.values()), expected, seed)
             compared += 1
