@@ -80,7 +80,7 @@ class _Call:
     def __init__(self, args: Any, kwargs: Any) -> None:
         self.trace = Trace()
         self.builds_a_graph = False
-        self.gradient_modes: dict[int, bool] = {}  # PyTorch's, up to each count of nodes.
+        self.gradient_modes: list[bool] = []  # PyTorch's, for each node.
         # The first array that is not NumPy's: the results are its library's.
         self._like: Any = None
         self._can_fuse = True
@@ -120,7 +120,7 @@ class _Call:
 
         sources = {value._number: array for array, value in self._watched.values()}
         can_fuse = self._can_fuse and not (
-            True in self.gradient_modes.values()
+            any(self.gradient_modes)
             and any(getattr(each, "requires_grad", False) for each in sources.values())
         )
         if self._gpu and can_fuse and out is None:
@@ -182,7 +182,7 @@ def watch_captured(array: Any) -> Any:
 
 def note_gradient_mode(is_on: bool) -> None:
     if (call := _tracing.get()) is not None:
-        call.gradient_modes.setdefault(call.trace.node_count(), is_on)
+        call.gradient_modes += [is_on] * (call.trace.node_count() - len(call.gradient_modes))
 
 
 def _is_traced_by(torch: Any) -> bool:

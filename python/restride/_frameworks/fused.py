@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from itertools import zip_longest
 from typing import Any
 
 from restride._frameworks import Call, dlpack, library_of
@@ -36,7 +37,7 @@ def run_trace(
 
 
 def _call_operators(
-    trace: Trace, sources: Mapping[int, Any], modes: Mapping[int, bool], wanted: Sequence[Value]
+    trace: Trace, sources: Mapping[int, Any], modes: Sequence[bool], wanted: Sequence[Value]
 ) -> list[Any]:
     arrays = dict(sources)
 
@@ -45,14 +46,10 @@ def _call_operators(
             arrays[value._number] = trace.contents(value)
         return arrays[value._number]
 
-    ends = iter(modes)
-    end: int | None = 0
-    for number, (name, inputs, attributes, outputs) in enumerate(trace.nodes()):
-        while end is not None and end <= number:
-            end = next(ends, None)
+    for (name, inputs, attributes, outputs), mode in zip_longest(trace.nodes(), modes):
         settings = tuple(array_of(each) if isinstance(each, Value) else each for each in attributes)
         call = Call(name, [*map(array_of, inputs)], settings, None)
-        with nullcontext() if end is None else sys.modules["torch"].set_grad_enabled(modes[end]):
+        with nullcontext() if mode is None else sys.modules["torch"].set_grad_enabled(mode):
             results = call.run() if call.has_many_results else (call.run(),)
         arrays.update(zip((each._number for each in outputs), results, strict=True))
     return [*map(array_of, wanted)]
@@ -61,7 +58,7 @@ def _call_operators(
 def replay(
     trace: Trace,
     sources: Mapping[int, Any],
-    gradient_modes: Mapping[int, bool],
+    gradient_modes: Sequence[bool],
     wanted: Sequence[Value],
     out: Any,
     many: bool,

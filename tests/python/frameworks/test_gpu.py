@@ -102,11 +102,9 @@ def test_pytorch_s_views_reach_the_kernels(cupy, monkeypatch):
     monkeypatch.setattr(TorchGpu, "stream", lambda *_: 0)
     calls = []
 
-    def run(name, tensors, attributes):
+    def run(name, inputs, attributes):
         calls.append(name)
-        return library._on_gpu(
-            name, *([tensors] if name in ("concat", "pack") else tensors), *attributes
-        )
+        return library._on_gpu(name, *inputs, *attributes)
 
     monkeypatch.setattr(library, "run", run)
     assert_equal(everything(example().requires_grad_()), expected)

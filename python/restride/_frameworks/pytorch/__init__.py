@@ -95,10 +95,11 @@ def _compute(call: Call) -> Any:
         and not exporting
         and not _is_transformed(tensors)
     ):
+        inputs: list[Any] = [tensors] if call.has_many_inputs else tensors
         if not on_cpu and not torch.compiler.is_compiling():
             with gpu.waiting_for_errors():
-                return library.run(name, tensors, attributes)
-        return library.run(name, tensors, attributes)
+                return library.run(name, inputs, attributes)
+        return library.run(name, inputs, attributes)
     tensors = checks.on_one_device(call, name, tensors, attributes)
     if exporting and name == "reverse_sequence":
         return onnx_export.reverse_sequence(*tensors, *attributes)

@@ -101,8 +101,7 @@ def canonical(call: Call, x: torch.Tensor) -> tuple[str, list[Any]]:
     return name, attributes
 
 
-def run(name: str, tensors: list[torch.Tensor], attributes: list[Any]) -> Any:
-    inputs = [tensors] if name in ("concat", "pack") else tensors
+def run(name: str, inputs: list[Any], attributes: list[Any]) -> Any:
     return getattr(torch.ops.restride, name)(*inputs, *attributes)
 
 
