@@ -53,24 +53,28 @@ auto warm_buffer(size_t bytes) {
   return buffer;
 }
 
-double median_seconds(Copy copy, int threads, char* dst, const char* src, size_t lines) {
-  std::vector<double> times;
-  for (double total = 0; total < 0.03 || times.size() < 7; total += times.back()) {
-    const auto start = std::chrono::steady_clock::now();
-    if (threads == 1) {
-      copy(dst, src, lines * kLine);
-    } else {
+/// The median time of `work(first, end)` over `count` items, on one thread or all.
+template <class Work>
+double best_seconds(size_t count, const Work& work) {
+  double best = 1e9;
+  // One thread last, so that OpenMP's have stopped spinning when this returns.
+  for (const int threads : {omp_get_num_procs(), 1}) {
+    std::vector<double> times;
+    for (double total = 0; total < 0.02 || times.size() < 5; total += times.back()) {
+      const auto start = std::chrono::steady_clock::now();
+      if (threads == 1) {
+        work(0, count);
+      } else {
 #pragma omp parallel for num_threads(threads)
-      for (int i = 0; i < threads; ++i) {
-        const size_t first = lines * i / threads * kLine;
-        copy(dst + first, src + first, lines * (i + 1) / threads * kLine - first);
+        for (int i = 0; i < threads; ++i) work(count * i / threads, count * (i + 1) / threads);
       }
+      times.push_back(
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }
-    times.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    std::ranges::sort(times);
+    best = std::min(best, times[times.size() / 2]);
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return best;
 }
 
 }  // namespace
@@ -79,14 +83,22 @@ double copy_floor(size_t bytes) {
   const auto src = warm_buffer(bytes);
   const auto dst = warm_buffer(bytes);
   double best = 1e9;
-  // One thread last, so that OpenMP's have stopped spinning when this returns.
-  for (const int threads : {omp_get_num_procs(), 1}) {
-    for (const Copy copy : kMeans) {
-      best = std::min(
-          best, median_seconds(copy, threads, dst.get(), src.get(), (bytes + kLine - 1) / kLine));
-    }
+  for (const Copy copy : kMeans) {
+    const auto copy_lines = [&](size_t first, size_t end) {
+      copy(dst.get() + first * kLine, src.get() + first * kLine, (end - first) * kLine);
+    };
+    best = std::min(best, best_seconds((bytes + kLine - 1) / kLine, copy_lines));
   }
   return best;
+}
+
+double read_floor(std::span<const uint32_t> lines) {
+  const auto buffer = warm_buffer((lines.back() + size_t{1}) * kLine);
+  const volatile char* bytes = buffer.get();
+  return best_seconds(lines.size(), [&](size_t first, size_t end) {
+    for (const uint32_t line : lines.subspan(first, end - first))
+      static_cast<void>(bytes[line * kLine]);
+  });
 }
 
 }  // namespace restride::bench

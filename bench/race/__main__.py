@@ -1,6 +1,7 @@
 """Runs the contenders in turn on each case, each in a process of its own."""
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -9,12 +10,17 @@ import statistics
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from race import report
 from race.cases import Case, read_cases
+from race.contenders.by_restride import timed_instruction_sets
+from race.distribution import cases_of
+from race.drawn import Drawn
+from race.floor import NO_LINES, floor_seconds, touched_lines
 
 BENCH = Path(__file__).parent.parent
 PEERS = ("numpy", "torch", "onnxruntime", "tensorflow", "jax", "opencv")
@@ -35,7 +41,7 @@ class Worker:
         )
         self.version = self._answer()
 
-    def time(self, case: Case) -> Any:
+    def time(self, case: Case | Drawn) -> Any:
         self._process.send_signal(signal.SIGCONT)
         print(case.line, file=self._process.stdin, flush=True)
         return self._answer()
@@ -54,17 +60,22 @@ class Worker:
 
 
 def run_case(
-    case: Case, ours: dict[str, Worker], peers: list[Worker], rounds: int, floor_program: Path
+    case: Case | Drawn,
+    ours: dict[str, Worker],
+    peers: list[Worker],
+    rounds: int,
+    floor_program: Path,
 ) -> report.Result:
     times = defaultdict(list)
     ways = {}
     floors = []
+    lines = touched_lines(case, case.make_inputs()) if isinstance(case, Drawn) else NO_LINES
     for _ in range(rounds):
         for worker in [*peers, *ours.values()]:
             if answer := worker.time(case):
                 times[worker].append(answer["seconds"])
                 ways[worker] = answer["way"]
-        floors.append(float(subprocess.check_output([floor_program, str(answer["bytes"])])))
+        floors.append(floor_seconds(floor_program, answer["bytes"], lines))
     median = {worker: statistics.median(each) for worker, each in times.items()}
     best = min((peer for peer in peers if peer in median), key=median.__getitem__)
     return report.Result(
@@ -79,6 +90,8 @@ def run_case(
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m race", description=__doc__)
     parser.add_argument("cases", nargs="?", type=Path, default=BENCH / "cases.txt")
+    parser.add_argument("--seed", type=int, help="race the sweep's cases of this seed instead")
+    parser.add_argument("--count", type=int, default=72, help="how many of them")
     parser.add_argument("--floor", type=Path, required=True, help="the copy_floor program")
     parser.add_argument("--only", default="", metavar="REGEX", help="cases whose line matches")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
@@ -93,13 +106,18 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> None:
-    import restride
+def chosen_cases(arguments: argparse.Namespace) -> Iterable[Case | Drawn]:
+    if arguments.seed is None:
+        return read_cases(arguments.cases)
+    # Only NumPy has strings, and a lead over it alone would flatter.
+    numeric = (case for case in cases_of(arguments.seed) if not case.dtype.startswith("S"))
+    return itertools.islice(numeric, arguments.count)
 
+
+def main() -> None:
     arguments = parse_arguments()
     pythons = dict(setting.split("=", 1) for setting in arguments.python)
-    sets = restride.supported_instruction_sets()
-    sets = sets[:-1] or sets
+    sets = timed_instruction_sets()
     with ExitStack() as stack:
 
         def start(name: str, **settings: str) -> Worker:
@@ -111,7 +129,7 @@ def main() -> None:
         peers = [start(name) for name in arguments.peers]
         print("\n" + report.heading(sets))
         results = []
-        for case in read_cases(arguments.cases):
+        for case in chosen_cases(arguments):
             if re.search(arguments.only, case.line):
                 results.append(run_case(case, ours, peers, arguments.rounds, arguments.floor))
                 print(report.row(results[-1]), flush=True)

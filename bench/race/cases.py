@@ -101,7 +101,7 @@ class Case:
                 return [np.stack([np.take(row, picks, self.axes[0] - 1) for row, picks in pairs])]
             return [np.take(x, inputs[1], self.axes[0])]
         if self.op == "reverse_sequence":
-            return [_reverse_sequence(x, inputs[1], **self.attributes)]
+            return [plain_reverse_sequence(x, inputs[1], **self.attributes)]
         if self.op == "split":
             return np.split(x, self.attributes["sections"], self.axes[0])
         if self.op == "chain":
@@ -125,12 +125,14 @@ class Case:
         return calls[self.op]()
 
 
-def _reverse_sequence(x: Array, lengths: Array, seq_axis: int = 1, batch_axis: int = 0) -> Array:
+def plain_reverse_sequence(
+    x: Array, lengths: Array, seq_axis: int = 1, batch_axis: int = 0
+) -> Array:
     result = x.copy()
-    for entry, length in zip(
-        np.moveaxis(result, (batch_axis, seq_axis), (0, 1)), lengths, strict=True
-    ):
-        entry[:length] = entry[:length][::-1]
+    target, source = (np.moveaxis(each, (batch_axis, seq_axis), (0, 1)) for each in (result, x))
+    for length in np.unique(lengths[lengths > 1]):
+        entries = np.flatnonzero(lengths == length)
+        target[entries, :length] = source[entries, length - 1 :: -1]
     return result
 
 
@@ -151,7 +153,7 @@ def numpy_like(xp: Any, **others: Any) -> SimpleNamespace:
     return primitives
 
 
-PLAIN_NUMPY = numpy_like(np, mirror=_reverse_sequence)
+PLAIN_NUMPY = numpy_like(np, mirror=plain_reverse_sequence)
 
 
 def read_cases(path: Path) -> list[Case]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from race.cases import Case
+from race.drawn import Drawn
 
 
 @dataclass(frozen=True)
 class Result:
-    case: Case
+    case: Case | Drawn
     ours: dict[str, float]
     """Our seconds, by instruction set."""
     peer: str
@@ -23,10 +24,18 @@ def _duration(seconds: float) -> str:
     return f"{seconds * 1e6:.2f} µs" if seconds < 1e-5 else f"{seconds * 1e6:,.0f} µs"
 
 
+def _line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def table(columns: list[str], rows: list[list[str]]) -> str:
+    return "\n".join([_line(columns), "|---" * len(columns) + "|", *map(_line, rows)])
+
+
 def heading(sets: list[str]) -> str:
     columns = ["Operator", "Case", "Best peer", "Its time"]
     columns += [f"{figure}, {each}" for each in sets for figure in ("Lead", "Time / floor")]
-    return "| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|"
+    return table(columns, [])
 
 
 def row(result: Result) -> str:
@@ -35,7 +44,7 @@ def row(result: Result) -> str:
         lead = result.lead(each)
         cells.append(f"{lead:.2f}" if lead >= 1 else f"**{lead:.2f}**")
         cells.append(_duration(seconds) if result.case.tiny else f"{seconds / result.floor:.2f}")
-    return "| " + " | ".join(cells) + " |"
+    return _line(cells)
 
 
 def summary(label: str, results: list[Result], instruction_set: str) -> str:
@@ -46,9 +55,10 @@ def summary(label: str, results: list[Result], instruction_set: str) -> str:
         f"{label}, {instruction_set}: mean lead {lead:.2f}x; "
         f"worst {worst.lead(instruction_set):.2f}x ({worst.case.name})"
     )
-    floors = [
-        result.ours[instruction_set] / result.floor
-        for result in results
-        if not result.case.op.startswith("gather")
-    ]
-    return text + (f"; time / floor {geometric_mean(floors):.2f}, gathers aside" if floors else "")
+    # A listed gather's floor is a plain copy, which leaves out what it has to read.
+    kept = [r for r in results if isinstance(r.case, Drawn) or not r.case.op.startswith("gather")]
+    if kept:
+        text += (
+            f"; time / floor {geometric_mean(r.ours[instruction_set] / r.floor for r in kept):.2f}"
+        )
+    return text + (", gathers aside" if 0 < len(kept) < len(results) else "")

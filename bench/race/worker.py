@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import statistics
 import sys
 import timeit
@@ -11,12 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from race.cases import Case
+from race.cases import Array, Case
+from race.contenders import Ways
+from race.distribution import draw
+from race.drawn import Drawn
 
-SECONDS_PER_WAY = 0.15
 
-
-def median_seconds(call: Callable[[], Any], give_up_above: float) -> float:
+def median_seconds(
+    call: Callable[[], Any], give_up_above: float = math.inf, seconds: float = 0.15
+) -> float:
     """Repeats `call` until steady, unless it is plainly slower than another way."""
     timer = timeit.Timer(call)
     once = min(timer.repeat(2, 1))
@@ -24,7 +28,7 @@ def median_seconds(call: Callable[[], Any], give_up_above: float) -> float:
         return once
     # Short calls are timed in batches, so that the clock costs nothing.
     batch = max(1, int(0.001 / once))
-    samples = timer.repeat(max(5, int(SECONDS_PER_WAY / once / batch)), batch)
+    samples = timer.repeat(max(5, int(seconds / once / batch)), batch)
     return statistics.median(samples) / batch
 
 
@@ -37,15 +41,29 @@ def is_right(contender: ModuleType, result: Any, expected: list[Any]) -> bool:
     )
 
 
-def race(contender: ModuleType, case: Case) -> dict[str, Any]:
+def ways_of(contender: ModuleType, case: Case | Drawn, inputs: list[Array]) -> Ways:
+    if isinstance(case, Case):
+        yield from getattr(contender, case.op, contender.other)(case, *inputs)
+        return
+    yield from contender.drawn(case, *inputs)
+    if (listed := case.as_listed()) and contender.takes_as_listed(listed):
+        yield from ways_of(contender, listed, inputs)
+
+
+def parse(line: str) -> Case | Drawn:
+    kind, *numbers = line.split()
+    return draw(*map(int, numbers)) if kind == "drawn" else Case.parse(line)
+
+
+def race(contender: ModuleType, case: Case | Drawn) -> dict[str, Any]:
     best: dict[str, Any] = {}
     inputs = case.make_inputs()
     expected = case.expected(inputs)
-    for way, call in getattr(contender, case.op, contender.other)(case, *inputs):
+    for way, call in ways_of(contender, case, inputs):
         if not is_right(contender, call(), expected):
             raise SystemExit(f"{contender.__name__} by {way} is wrong on: {case.line}")
-        seconds = median_seconds(call, 3 * best.get("seconds", float("inf")))
-        if seconds < best.get("seconds", float("inf")):
+        seconds = median_seconds(call, 3 * best.get("seconds", math.inf))
+        if seconds < best.get("seconds", math.inf):
             best = {"way": way, "seconds": seconds, "bytes": sum(e.nbytes for e in expected)}
     return best
 
@@ -54,7 +72,7 @@ def main() -> None:
     contender = importlib.import_module(f"race.contenders.by_{sys.argv[1]}")
     print(json.dumps(contender.VERSION), flush=True)
     for line in sys.stdin:
-        print(json.dumps(race(contender, Case.parse(line.strip()))), flush=True)
+        print(json.dumps(race(contender, parse(line.strip()))), flush=True)
 
 
 if __name__ == "__main__":

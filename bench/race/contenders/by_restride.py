@@ -5,8 +5,19 @@ import restride as rs
 from race import chains
 from race.cases import Array, Case
 from race.contenders import Ways, loader_calls
+from race.distribution import OPERATORS as NAMES
+from race.drawn import NUMPY, Drawn
 
 VERSION = f"{rs.__version__} ({rs.get_instruction_set()}, {rs.get_num_threads()} threads)"
+
+
+OPERATORS = {name: getattr(rs, name) for name in NAMES if name != "chain"}
+
+
+def timed_instruction_sets() -> list[str]:
+    """The baseline only where there is no other."""
+    sets = rs.supported_instruction_sets()
+    return sets[:-1] or sets
 
 
 def to_numpy(result: Array) -> Array:
@@ -59,3 +70,12 @@ def other(case: Case, *inputs: Array) -> Ways:
     if case.op == "pad":
         attributes["pads"] = case.pads
     yield "default", partial(getattr(rs, case.op), *arguments, **attributes)
+
+
+def drawn(case: Drawn, *inputs: Array) -> Ways:
+    viewed, step = case.viewed(NUMPY, inputs), case.steps[0]
+    if case.op == "chain":
+        yield "fused", partial(rs.fuse(partial(case.apply, OPERATORS)), *viewed)
+    else:
+        arguments = [viewed] if step.sources else viewed
+        yield "default", partial(OPERATORS[step.op], *arguments, **step.attributes)
