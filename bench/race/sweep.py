@@ -38,7 +38,7 @@ def measure(case: Drawn, sets: list[str], floor_program: Path) -> Measured:
         rs.set_instruction_set(each)
         if not is_right(by_restride, call(), expected):
             raise SystemExit(f"wrong with {each} on case {case.number}: {case.name}")
-        ratios[each] = median_seconds(call, seconds=0.05) / floor
+        ratios[each] = median_seconds(call) / floor
     return Measured(case, ratios)
 
 

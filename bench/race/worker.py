@@ -17,10 +17,10 @@ from race.contenders import Ways
 from race.distribution import draw
 from race.drawn import Drawn
 
+SECONDS_PER_WAY = 0.06
 
-def median_seconds(
-    call: Callable[[], Any], give_up_above: float = math.inf, seconds: float = 0.15
-) -> float:
+
+def median_seconds(call: Callable[[], Any], give_up_above: float = math.inf) -> float:
     """Repeats `call` until steady, unless it is plainly slower than another way."""
     timer = timeit.Timer(call)
     once = min(timer.repeat(2, 1))
@@ -28,7 +28,7 @@ def median_seconds(
         return once
     # Short calls are timed in batches, so that the clock costs nothing.
     batch = max(1, int(0.001 / once))
-    samples = timer.repeat(max(5, int(seconds / once / batch)), batch)
+    samples = timer.repeat(max(3, int(SECONDS_PER_WAY / once / batch)), batch)
     return statistics.median(samples) / batch
 
 
@@ -41,13 +41,26 @@ def is_right(contender: ModuleType, result: Any, expected: list[Any]) -> bool:
     )
 
 
+def working(ways: Callable[[], Ways]) -> Ways:
+    """Leaves out what a peer refuses, such as a type or a rank, and says so."""
+    try:
+        for way, call in ways():
+            call()
+            yield way, call
+    except Exception as error:
+        print(f"  refused: {error!r:.120}", file=sys.stderr)
+
+
 def ways_of(contender: ModuleType, case: Case | Drawn, inputs: list[Array]) -> Ways:
     if isinstance(case, Case):
         yield from getattr(contender, case.op, contender.other)(case, *inputs)
-        return
-    yield from contender.drawn(case, *inputs)
-    if (listed := case.as_listed()) and contender.takes_as_listed(listed):
-        yield from ways_of(contender, listed, inputs)
+    elif contender.__name__.endswith("restride"):
+        yield from contender.drawn(case, *inputs)
+    else:
+        if hasattr(contender, "drawn"):
+            yield from working(lambda: contender.drawn(case, *inputs))
+        if listed := case.as_listed():
+            yield from working(lambda: ways_of(contender, listed, inputs))
 
 
 def parse(line: str) -> Case | Drawn:

@@ -8,7 +8,7 @@
 #include "ops/signature.hpp"
 #include "plan/device/execute.hpp"
 #include "plan/execute.hpp"
-#include "plan/stacked.hpp"
+#include "plan/together.hpp"
 
 namespace restride {
 
@@ -142,12 +142,12 @@ int64_t Program::planning_bytes() const {
       // It is held in a list that grows by doubling, in blocks whose sizes are powers of two.
       bytes +=
           8 * (sizeof(Move) + move.axes.size() * sizeof(Axis) + move.pieces.size() * sizeof(Piece));
-      planned_at_once += move.pieces.empty() ? 1 : kMostStacked;
+      planned_at_once += move.pieces.empty() ? 1 : kMostInStep;
     }
   };
   for (const Definition& result : results_) add(result.moves());
   for (const Step& step : steps_) add(step.moves);
-  return static_cast<int64_t>(bytes + std::min(planned_at_once, kMostStacked) * kBytesPerPlan);
+  return static_cast<int64_t>(bytes + std::min(planned_at_once, kMostInStep) * kBytesPerPlan);
 }
 
 Tensors Program::run(std::span<const Tensor> feeds, std::string* explanation) const {

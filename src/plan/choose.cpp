@@ -1,7 +1,7 @@
-// Choosing a plan's kernel by the class of its layout.
+// Choosing a plan's kernel by the class of its layout. Kernels that follow indices or lengths
+// themselves are chosen in choose_steered.cpp.
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 
 #include "plan/normalise.hpp"
@@ -16,29 +16,27 @@ using Role = Axis::Role;
 /// Below this many columns, starting a row costs more than copying it.
 constexpr int64_t kFewColumns = 12;
 
-bool is_lane(int64_t width) { return width <= 8 && std::has_single_bit<uint64_t>(width); }
+/// Below this many elements, tables and shuffles cost more to work out than they save.
+constexpr int64_t kFewestForTables = 128;
+constexpr int64_t kFewestForShuffles = 2048;
 
-bool is_dense(const Axis& axis, int64_t width) {
-  return axis.dst_stride == width && (std::abs(axis.src_stride) == width || axis.src_stride == 0);
+/// The bytes inside the innermost axis that is steered.
+int64_t plain_bytes(const Move& move) {
+  int64_t bytes = move.width;
+  for (size_t i = move.axes.size(); i-- > 0 && !is_steered(move.axes[i]);)
+    bytes *= move.axes[i].extent;
+  return bytes;
 }
-
-bool reads_values(const Axis& axis) { return axis.index_stride != 0 || axis.length_stride != 0; }
 
 }  // namespace
 
 Plan::Plan(Move& move, const Context& context) : move_(move), context_(context) {
   describe_source();
   job_.stream = context.stream && move.width >= cpu::kStreamableWidth;
-  if (move.looks_up() && std::ranges::none_of(move.axes, reads_values)) {
-    resolve_single_index();
-  }
-  if (move.looks_up()) {
-    choose_for_lookup();
-  } else if (move.mirrors()) {
-    choose_for_mirror();
-  } else {
-    choose_for_affine();
-  }
+  if (move.looks_up() && std::ranges::none_of(move.axes, reads_values)) resolve_single_index();
+  if (move.axes.empty() || (move.axes.size() == 1 && move.axes[0].role == Role::kDestinations))
+    move.axes.push_back({});
+  choose();
 }
 
 Plan::Plan(Move& move, int64_t lowest, int64_t highest, const Context& context)
@@ -46,16 +44,10 @@ Plan::Plan(Move& move, int64_t lowest, int64_t highest, const Context& context)
   describe_source();
   job_.lowest_value = lowest;
   job_.highest_value = highest;
+  if (move.axes.empty()) move.axes.push_back({});
   take_two_innermost();
   kernel_ = cpu::check_kernel(context.set, job_);
   cut_tiles(Tiling::kRows);
-}
-
-Plan::Plan(Move& move, std::span<const int64_t> sources, const Context& context)
-    : move_(move), context_(context) {
-  describe_source();
-  job_.col_offsets = sources.data();
-  choose_interleaving({std::ssize(sources), move.width});
 }
 
 void Plan::describe_source() {
@@ -66,204 +58,286 @@ void Plan::describe_source() {
     job_.lookup = move_.lookups[0];
     job_.more_lookups = std::span(move_.lookups).subspan(1);
   }
-  job_.src_begin = move_.src;
-  job_.src_end = move_.src + move_.width;
+  src_begin_ = move_.src;
+  src_end_ = move_.src + move_.width;
   const auto include = [&](int64_t extent, int64_t stride) {
-    (stride < 0 ? job_.src_begin : job_.src_end) += (extent - 1) * stride;
+    (stride < 0 ? src_begin_ : src_end_) += (extent - 1) * stride;
   };
-  for (const Axis& axis : move_.axes) include(axis.extent, axis.src_stride);
+  for (const Axis& axis : move_.axes) {
+    include(axis.extent, axis.src_stride);
+    if (axis.role == Role::kMirrored) job_.mirrored = axis;
+  }
   for (const Lookup& lookup : move_.lookups) include(lookup.extent, lookup.stride);
 }
 
 void Plan::resolve_single_index() {
   int64_t offset = 0;
-  values_valid_ = cpu::resolve_indices(context_.set, job_, move_.indices, 1, &offset);
+  values_valid_ = cpu::resolve_indices(context_.set, job_, move_.indices, 0, 1, &offset);
   move_.src += offset;
   move_.lookups.clear();
 }
 
-Axis Plan::take_axis(size_t position) {
-  const Axis axis = move_.axes[position];
-  move_.axes.erase(position);
-  return axis;
+std::optional<size_t> Plan::plain_axis_outside(size_t axis) const {
+  while (axis-- > 0) {
+    if (!is_steered(move_.axes[axis])) return axis;
+  }
+  return std::nullopt;
+}
+
+/// For kernels that take one axis each way.
+void Plan::take_innermost_and(std::optional<size_t> rows) {
+  auto& axes = move_.axes;
+  const size_t cols = innermost_axis(move_);
+  col_axis_ = job_.cols = axes[cols];
+  if (rows) row_axis_ = job_.rows = axes[*rows];
+  axes.erase(std::max(cols, rows.value_or(0)));
+  if (rows) axes.erase(std::min(cols, *rows));
 }
 
 void Plan::take_two_innermost() {
-  job_.cols = take_innermost();
-  job_.rows = take_innermost();
+  const size_t count = move_.axes.size();
+  take_innermost_and(count > 1 ? std::optional(count - 2) : std::nullopt);
+}
+
+/// For kernels that take a table of columns. The job's axes are the bundles, flattened.
+void Plan::take_axes(const AxisList& rows, const AxisList& cols) {
+  auto& axes = move_.axes;
+  for (const size_t axis : cols) {
+    cols_.used = cols_.pitch *= col_axis_.extent;
+    cols_.axes.push_back(col_axis_ = axes[axis]);
+    job_.has_sources |= col_axis_.role == Role::kSources;
+  }
+  job_.cols = cols_.axes[0];
+  job_.cols.extent = cols_.positions(col_axis_.extent);
+  if (!rows.empty()) row_axis_ = job_.rows = axes[rows.back()];
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    if (std::ranges::count(rows, axis) + std::ranges::count(cols, axis) != 0) axes.erase(axis);
+  }
+}
+
+void Plan::steer_outside_kernel() {
+  if (move_.is_affine()) return;
+  steering_ = std::ranges::any_of(cols_.axes, depends_on_values) ? Steering::kColumnTable
+                                                                 : Steering::kOuterLoops;
+}
+
+void Plan::choose() {
+  const Axis& innermost = move_.axes[innermost_axis(move_)];
+  const int64_t width = job_.width;
+  const int64_t row_bytes = innermost.extent * width;
+  const bool is_small = move_.size() < kFewestForTables;
+  if (const auto crossing = is_small ? std::nullopt : Crossing::find(move_)) {
+    if (try_crossing(*crossing)) return;
+  }
+  const bool in_runs = !is_steered(innermost) && is_dense(innermost, width) &&
+                       row_bytes > (is_lane(width) ? kCacheLine / 2 : 4 * kCacheLine);
+  if (!in_runs && try_pattern(8)) return;
+
+  const bool loops_can_steer = !is_steered(innermost) && plain_bytes(move_) >= 4 * kCacheLine;
+  if (move_.looks_up() && (!loops_can_steer || (in_runs && plain_bytes(move_) == row_bytes)))
+    return choose_for_lookup();
+  if (move_.mirrors() && !loops_can_steer) return choose_for_mirror();
+
+  Columns cols(move_);
+  if (innermost.role == Role::kSources) return choose_offsets(cols);
+  // Where neither of the two innermost axes makes a long loop, they make one together.
+  const auto outside = plain_axis_outside(cols.axes[0]);
+  const bool short_loops =
+      !is_small && innermost.extent < kFewColumns && row_bytes < 4 * kCacheLine &&
+      (!outside || *outside + 1 != cols.axes[0] || move_.axes[*outside].extent < 32);
+  if (short_loops && cols.next(move_) && !depends_on_values(move_.axes[*cols.next(move_)]) &&
+      move_.axes.back().role != Role::kDestinations) {
+    return choose_offsets(cols);
+  }
+  const size_t inner = cols.axes[0] + 1;  // Only destinations can lie there.
+  choose_rows(inner < move_.axes.size() ? inner : outside);
+}
+
+void Plan::choose_rows(std::optional<size_t> rows) {
+  const int64_t width = job_.width;
+  take_innermost_and(rows);
   // Rows are short and many: give the kernel the long axis for its inner loop.
-  if (job_.cols.extent < kFewColumns && job_.rows.extent > 4 * job_.cols.extent &&
-      job_.width < 16 && move_.is_affine() && !is_dense(job_.cols, job_.width) &&
-      job_.rows.role == Role::kAffine) {
+  if (col_axis_.extent < kFewColumns && row_axis_.extent > 4 * col_axis_.extent && width < 16 &&
+      (!is_dense(col_axis_, width) || col_axis_.extent <= 4) && row_axis_.role == Role::kAffine) {
+    std::swap(row_axis_, col_axis_);
     std::swap(job_.rows, job_.cols);
   }
-}
-
-void Plan::choose_for_affine() {
-  auto& axes = move_.axes;
-  const int64_t width = job_.width;
-  if (axes.empty() || (axes.size() == 1 && axes[0].role == Role::kDestinations)) axes.push_back({});
-
-  // The columns are the destination's innermost axis. The source's may be another.
-  const size_t cols = axes.size() - (axes.back().role == Role::kDestinations ? 2 : 1);
-  size_t nearest = cols;
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    const int64_t stride = std::abs(axes[axis].src_stride);
-    if (stride != 0 && stride < std::abs(axes[nearest].src_stride)) nearest = axis;
-  }
-  if (cols + 1 < axes.size() && (nearest == cols || width >= kCacheLine)) nearest = cols + 1;
-
-  const int64_t row_bytes = axes[cols].extent * width;
-  const bool vector_rows = nearest != cols
-                               ? is_lane(width) && row_bytes >= kCacheLine
-                               : is_dense(axes[cols], width) &&
-                                     row_bytes > (is_lane(width) ? kCacheLine / 2 : 4 * kCacheLine);
-  if (!vector_rows) {
-    if (axes[nearest].extent * width >= 4 * kCacheLine && try_interleave(nearest)) return;
-    if (try_pattern() || try_interleave(nearest)) return;
-  }
-  if (nearest != cols && width < 4 * kCacheLine && axes[cols].extent > 4) {
-    return choose_transposing(nearest, cols);
-  }
-  if (cols + 1 < axes.size()) return choose_transposing(cols + 1, cols);
-  take_two_innermost();
-  if (job_.rows.role == Role::kDestinations) job_.row_offsets = move_.destinations.data();
-  scalar_ = !is_dense(job_.cols, width);
+  scalar_ = !is_dense(col_axis_, width);
+  steer_outside_kernel();
   kernel_ = cpu::copy_kernel(context_.set, job_);
-  cut_tiles(job_.rows.role == Role::kAffine && job_.rows.extent > 1 &&
-                    job_.rows.dst_stride < job_.cols.dst_stride
-                ? Tiling::kBlocks
-                : Tiling::kRows);
+  const auto is_nearer = [&](int64_t Axis::*stride) {
+    return row_axis_.*stride != 0 && std::abs(row_axis_.*stride) < std::abs(col_axis_.*stride);
+  };
+  const bool across = is_nearer(&Axis::dst_stride) || is_nearer(&Axis::src_stride);
+  cut_tiles(across ? Tiling::kBlocks : Tiling::kRows);
 }
 
-/// A few planes become the channels of pixels.
-bool Plan::try_interleave(size_t nearest) {
-  auto& axes = move_.axes;
-  const int64_t width = job_.width;
-  const Axis& rows = axes[nearest];
-  const Axis& cols = axes.back();
-  if (!is_lane(width) || nearest + 2 != axes.size() || cols.extent > 4 ||
-      cols.dst_stride != width || rows.src_stride != width ||
-      rows.dst_stride != cols.extent * width) {
-    return false;
+/// Adds axes to `cols` until they make a long loop, and takes the next plain axis for the rows.
+void Plan::choose_offsets(const Columns& given) {
+  Columns cols = given;
+  const auto can_join = [&](size_t axis) {
+    return !reads_values(move_.axes[axis]) || std::ranges::none_of(cols.axes, [&](size_t each) {
+      return reads_values(move_.axes[each]);
+    });
+  };
+  for (auto next = cols.next(move_); next && cols.count < 64 && can_join(*next);
+       next = cols.next(move_)) {
+    // A long plain axis does better as the rows, which share the table.
+    const Axis& axis = move_.axes[*next];
+    if (!is_steered(axis) && axis.extent >= 32) break;
+    cols.add(move_, *next);
   }
-  choose_interleaving(take_innermost());
+  auto rows = plain_axis_outside(cols.axes.back());
+  if (rows && (move_.axes[*rows].role == Role::kDestinations ||
+               (job_.width >= kCacheLine && *rows + 1 != cols.axes.back()))) {
+    rows.reset();
+  }
+  take_axes(rows ? AxisList{*rows} : AxisList{}, cols.axes);
+  scalar_ = true;
+  steer_outside_kernel();
+  kernel_ = cpu::offsets_kernel(context_.set, job_);
+  cut_tiles(job_.width < kCacheLine && job_.cols.extent > cpu::kLongestTable ? Tiling::kColumns
+                                                                             : Tiling::kRows);
+}
+
+bool Plan::try_crossing(const Crossing& crossing) {
+  const int64_t width = job_.width;
+  const int64_t row_bytes = crossing.row_count * width;
+  const int64_t col_bytes = crossing.cols.count * width;
+  const bool fills_vectors = crossing.in_vectors && row_bytes >= 16 && col_bytes >= 16;
+  if (try_deinterleave(crossing)) return true;
+  if (row_bytes >= 4 * kCacheLine && try_interleave(crossing)) return true;
+  // The smaller a block that vectors can transpose, the more loads a shuffle may take instead.
+  if (col_bytes < kCacheLine || !crossing.in_vectors || row_bytes * crossing.cols.count <= 512) {
+    if (try_pattern(!crossing.in_vectors || row_bytes < 16       ? 8
+                    : col_bytes >= 32 && row_bytes >= kCacheLine ? 2
+                                                                 : 4))
+      return true;
+  }
+  if (try_interleave(crossing)) return true;
+  const bool has_rows_inside = move_.axes.back().role == Role::kDestinations;
+  if (crossing.cols.count <= 4 && !fills_vectors && !has_rows_inside && crossing.rows.size() == 1 &&
+      crossing.rows[0] + 1 == crossing.cols.axes.back() && crossing.row_count >= 32) {
+    return false;  // The destination's order serves so few streams well.
+  }
+  const Axis& innermost = move_.axes[crossing.cols.axes[0]];
+  if (!crossing.in_vectors && crossing.rows.size() == 1 && crossing.row_count < 8 &&
+      innermost.extent >= 32 && !is_steered(innermost)) {
+    choose_rows(crossing.rows[0]);
+  } else {
+    choose_transposing(crossing);
+  }
   return true;
 }
 
-void Plan::choose_interleaving(const Axis& cols) {
-  job_.cols = cols;
-  job_.rows = take_innermost();
+/// A few planes become the channels of pixels.
+bool Plan::try_interleave(const Crossing& crossing) {
+  const int64_t width = job_.width;
+  const size_t rows = crossing.rows[0];
+  const Axis& planes = move_.axes[rows];
+  if (!crossing.in_vectors || crossing.cols.count > 4 || crossing.cols.axes.size() > 1 ||
+      planes.src_stride != width || planes.dst_stride != crossing.cols.count * width) {
+    return false;
+  }
+  take_axes({rows}, crossing.cols.axes);
+  steer_outside_kernel();
   kernel_ = cpu::interleave_kernel(context_.set, job_);
   cut_tiles(Tiling::kRows);
+  return true;
 }
 
-void Plan::choose_transposing(size_t rows, size_t cols) {
-  if (move_.axes[rows].src_stride < 0) flip(move_, move_.axes[rows]);
-  job_.rows = move_.axes[rows];
-  job_.cols = move_.axes[cols];
-  move_.axes.erase(std::max(rows, cols));
-  move_.axes.erase(std::min(rows, cols));
-  if (job_.rows.role == Role::kDestinations) job_.row_offsets = move_.destinations.data();
+/// The channels of pixels become a few planes.
+bool Plan::try_deinterleave(const Crossing& crossing) {
   const int64_t width = job_.width;
-  scalar_ = !is_lane(width) || job_.rows.src_stride != width || job_.cols.dst_stride != width ||
-            job_.cols.extent * width < 16;
-  if (scalar_) {
-    kernel_ = cpu::copy_kernel(context_.set, job_);
-  } else {
-    job_.stream = context_.stream;
-    const bool packed =
-        job_.rows.extent <= 4 && std::abs(job_.cols.src_stride) == job_.rows.extent * width;
-    kernel_ = (packed ? cpu::deinterleave_kernel : cpu::transpose_kernel)(context_.set, job_);
+  Axis& channels = move_.axes[crossing.rows[0]];
+  const Axis& pixels = move_.axes[crossing.cols.axes[0]];
+  if (!crossing.in_vectors || channels.extent > 4 || std::abs(channels.src_stride) != width ||
+      is_steered(pixels) || std::abs(pixels.src_stride) != channels.extent * width ||
+      pixels.extent * width < kCacheLine) {
+    return false;
   }
+  if (channels.src_stride < 0) flip(move_, channels);
+  take_innermost_and(crossing.rows[0]);
+  steer_outside_kernel();
+  job_.stream = context_.stream;
+  kernel_ = cpu::deinterleave_kernel(context_.set, job_);
+  cut_tiles(Tiling::kBlocks);
+  return true;
+}
+
+void Plan::choose_transposing(const Crossing& crossing) {
+  const int64_t step = crossing.row_step;
+  for (const size_t axis : crossing.rows) {
+    if (move_.axes[axis].src_stride < 0) flip(move_, move_.axes[axis]);
+    if (!rows_.axes.empty()) rows_.used = rows_.positions(rows_.axes.back().extent);
+    rows_.axes.push_back(move_.axes[axis]);
+    rows_.pitch = rows_.axes.back().src_stride / step;
+  }
+  take_axes(crossing.rows, crossing.cols.axes);
+  job_.rows.src_stride = step;
+  job_.rows.extent = rows_.positions(row_axis_.extent);
+  job_.has_gaps = job_.rows.extent != crossing.row_count;
+  job_.has_adjacent_rows =
+      rows_.pitch == 1 && row_axis_.dst_stride == crossing.cols.count * job_.width;
+  steer_outside_kernel();
+  scalar_ = !crossing.in_vectors;
+  if (!scalar_ && cols_.axes.size() == 1 && !is_steered(col_axis_)) cols_.axes.clear();
+  job_.stream = context_.stream && !scalar_;
+  kernel_ = (scalar_ ? cpu::offsets_kernel : cpu::transpose_kernel)(context_.set, job_);
   cut_tiles(Tiling::kBlocks);
 }
 
-void Plan::choose_for_mirror() {
-  if (move_.axes.back().role == Role::kMirrored) {
-    take_two_innermost();
-    scalar_ = !is_dense(job_.cols, job_.width);
-    kernel_ = cpu::mirror_rows_kernel(context_.set, job_);
-    return cut_tiles(Tiling::kRows);
-  }
-  job_.cols = take_innermost();
-  job_.rows =
-      take_axis(std::ranges::find(move_.axes, Role::kMirrored, &Axis::role) - move_.axes.begin());
-  scalar_ = true;
-  kernel_ = cpu::mirror_columns_kernel(context_.set, job_);
-  cut_tiles(job_.width < kCacheLine && reads_values(job_.cols) ? Tiling::kColumns : Tiling::kRows);
-}
-
-void Plan::choose_for_lookup() {
-  if (try_pattern()) return;
-  take_two_innermost();
-  if (!reads_values(job_.cols) && reads_values(job_.rows)) {
-    scalar_ = !is_dense(job_.cols, job_.width);
-    kernel_ = cpu::gather_rows_kernel(context_.set, job_);
-    return cut_tiles(Tiling::kRows);
-  }
-  const bool byte_table = is_byte_table(move_) && job_.cols.extent >= 64 &&
-                          job_.cols.dst_stride == 1 && job_.cols.src_stride == 0 &&
-                          job_.rows.src_stride == 0 && !job_.value_type.byte_swapped &&
-                          job_.cols.index_stride == job_.value_type.width;
-  scalar_ = !byte_table;
-  kernel_ = (byte_table ? cpu::byte_table_kernel : cpu::gather_kernel)(context_.set, job_);
-  const bool shared_indices = !reads_values(job_.rows) && job_.rows.extent > 1;
-  cut_tiles(shared_indices && job_.width < kCacheLine ? Tiling::kColumns : Tiling::kRows);
-}
-
-/// Folds the small innermost axes into a list of source offsets, which each row repeats.
-bool Plan::try_pattern() {
+/// Folds the small innermost axes into shuffles, which each row repeats.
+bool Plan::try_pattern(int64_t most_terms) {
   constexpr int64_t kWidestElement = 32;
-  // Working the pattern out takes a microsecond or two.
-  constexpr int64_t kFewestElements = 2048;
-
   auto& axes = move_.axes;
   const int64_t width = job_.width;
-  if (width > kWidestElement || move_.size() < kFewestElements) return false;
+  if (width > kWidestElement || move_.size() < kFewestForShuffles) return false;
+  Bundle cols;
   int64_t count = 1;
   size_t rows = axes.size() - 1;
   const auto continues_row = [&](const Axis& axis) {
-    return axis.role == Role::kAffine && axis.dst_stride == count * width;
+    return axis.role != Role::kDestinations && axis.dst_stride == count * width;
   };
   for (; rows > 0 && continues_row(axes[rows]) &&
          count * axes[rows].extent * width <= cpu::kLongestPatternGroup;
        --rows) {
+    cols.used = cols.pitch = count;
+    cols.axes.push_back(axes[rows]);
     count *= axes[rows].extent;
   }
-  if (!continues_row(axes[rows]) || move_.size() < 16 * count ||
-      std::any_of(axes.begin(), &axes[rows] + 1, reads_values)) {
+  // The rows are plain, and the values are either all inside them or all outside.
+  for (; is_steered(axes[rows]) && !cols.axes.empty(); cols.axes.pop_back()) {
+    count /= axes[++rows].extent;
+    if (cols.axes.size() > 1) cols.used = cols.pitch /= cols.axes[cols.axes.size() - 2].extent;
+  }
+  const bool inside = std::ranges::any_of(cols.axes, depends_on_values);
+  if (is_steered(axes[rows]) || !continues_row(axes[rows]) || move_.size() < 16 * count ||
+      std::ranges::count_if(cols.axes, reads_values) > 1 ||
+      (inside && std::any_of(axes.begin(), &axes[rows], depends_on_values)) ||
+      (rows > 0 && axes[rows].extent * count * width < 2 * kCacheLine)) {
     return false;
   }
 
   auto pattern = std::make_unique<cpu::Pattern>();
   pattern->offsets.resize(count);
-  for (int64_t element = 0; element < count; ++element) {
-    int64_t src = 0;
-    int64_t value = 0;
-    for (int64_t rest = element, axis = std::ssize(axes) - 1; rest > 0;
-         rest /= axes[axis--].extent) {
-      src += rest % axes[axis].extent * axes[axis].src_stride;
-      value += rest % axes[axis].extent * axes[axis].index_stride;
-    }
-    if (move_.looks_up()) {
-      values_valid_ &= cpu::resolve_indices(context_.set, job_, move_.indices + value, 1,
-                                            &pattern->offsets[element]);
-    }
-    pattern->offsets[element] += src;
+  if (!cols.axes.empty()) {
+    const Byte* values = !inside ? nullptr : move_.mirrors() ? move_.lengths : move_.indices;
+    values_valid_ &= list_columns(move_, cols, {0, cols.axes.back().extent, values}, job_,
+                                  context_.set, pattern->offsets.data());
   }
-  compile_shuffles(*pattern, width, axes[rows].src_stride, context_.set);
-  scalar_ = pattern->steps == 0;
-  if (scalar_ && (count == 1 || axes.back().extent >= kFewColumns ||
-                  (move_.is_affine() && is_dense(axes.back(), width)))) {
-    return false;
-  }
+  compile_shuffles(*pattern, width, axes[rows].src_stride, most_terms, context_.set);
+  if (pattern->steps == 0) return false;
+  if (std::ranges::count(cols.axes, Role::kSources, &Axis::role) != 0)
+    bound_reads_by_first_source(*pattern, cols.axes, axes[rows].src_stride, width, context_.set);
 
+  scalar_ = 8 * pattern->terms > cpu::vector_bytes(context_.set);
   pattern_ = std::move(pattern);
   job_.pattern = pattern_.get();
-  job_.cols = {count, width};
-  job_.rows = axes[rows];
+  col_axis_ = job_.cols = {count, width};
+  row_axis_ = job_.rows = axes[rows];
   axes.resize(rows);
+  if (!inside) steer_outside_kernel();
   kernel_ = cpu::pattern_kernel(context_.set, job_);
   cut_tiles(Tiling::kRows);
   return true;

@@ -13,6 +13,12 @@ namespace restride {
 /// The size of an ordinary tile.
 inline constexpr int64_t kTileBytes = 32 * kKiB;
 
+#define tune(name, value)                                                    \
+  ([&] {                                                                     \
+    static const char* v = getenv("T" name);                                 \
+    return v ? static_cast<int64_t>(atoll(v)) : static_cast<int64_t>(value); \
+  }())
+
 /// How moves are to be carried out.
 struct Context {
   InstructionSet set = instruction_set();
@@ -23,11 +29,21 @@ struct Context {
   std::string* explanation = nullptr;
   int depth = 1;
   int64_t tile_bytes = kTileBytes;
-  bool may_stage_indices = true;  ///< False while the scratch that they would go to is in use.
+  // Each is false while the scratch that it would take is in use.
+  bool may_stage_indices = true;
+  bool may_stage_source = true;
 
   /// For the steps within one tile, which has one thread and stays in its cache.
   Context within_tile() const {
-    return {set, 1, false, prefetch, explanation, depth + 1, kTileBytes, may_stage_indices};
+    return {set,
+            1,
+            false,
+            prefetch,
+            explanation,
+            depth + 1,
+            kTileBytes,
+            may_stage_indices,
+            may_stage_source};
   }
 
   /// The threads that work worth `bytes` of copying deserves. A thread's share has to take longer

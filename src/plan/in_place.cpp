@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/kernels.hpp"
 #include "plan/boxes.hpp"
+#include "plan/long_mirror.hpp"
 #include "plan/normalise.hpp"
 #include "plan/run_move.hpp"
 
@@ -80,7 +80,6 @@ void reverse_in_place(Move& move, const Context& context) {
 
 void mirror_in_place(const Move& move, const Context& context) {
   const Axis* mirrored = std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role);
-  const size_t axis = mirrored - move.axes.begin();
   const int64_t cost = 2 * move.size() * move.width;
   const int64_t column = mirrored->extent * move.width;
   // Where lengths change along an inner axis, a box takes at least a cache line of each position.
@@ -92,27 +91,11 @@ void mirror_in_place(const Move& move, const Context& context) {
     return;
   }
 
-  Ints extents;
-  int64_t entries = 1;
-  for (const Axis& each : move.axes) {
-    extents.push_back(each.length_stride != 0 ? 1 : each.extent);
-    if (each.length_stride != 0) entries *= each.extent;
-  }
-  // Few entries are taken one by one, each by all threads.
-  const bool few = entries < context.threads;
-  for_each_box(move, extents, few ? 0 : cost, context,
-               [&](Move& entry, Context inner, const Ints& /*start*/) {
-                 Axis& steps = entry.axes[axis];
-                 steps.role = Axis::Role::kAffine;
-                 steps.extent = std::clamp<int64_t>(
-                     cpu::load_integer(entry.length_type, entry.lengths), 0, steps.extent);
-                 entry.lengths = nullptr;
-                 for (Axis& each : entry.axes) each.length_stride = 0;
-                 entry.reverse(axis);
-                 if (few) inner.threads = context.threads;
-                 run_in_place(entry, inner);
-                 return true;
-               });
+  for_each_entry(move, context, [](Move& entry, const Context& inner, size_t axis, int64_t length) {
+    entry.axes[axis].extent = length;
+    entry.reverse(axis);
+    run_in_place(entry, inner);
+  });
 }
 
 }  // namespace

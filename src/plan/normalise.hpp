@@ -13,6 +13,20 @@ namespace restride {
 /// Reversing axis 1 of a uint8 1080x1920x3 image leaves 1080x1920 elements of 3 bytes.
 void normalise(Move& move);
 
+/// What a normalised move writes without a gap, and how many axes lie outside that.
+struct Run {
+  int64_t bytes;
+  size_t outer_axes;
+};
+
+inline Run innermost_run(const Move& move) {
+  Run run{move.width, move.axes.size()};
+  for (; run.outer_axes > 0 && move.axes[run.outer_axes - 1].dst_stride == run.bytes;
+       --run.outer_axes)
+    run.bytes *= move.axes[run.outer_axes - 1].extent;
+  return run;
+}
+
 /// An axis of `extent` positions, each `factor` steps of `axis`.
 inline Axis scaled(const Axis& axis, int64_t extent, int64_t factor) {
   return {extent,

@@ -1,10 +1,12 @@
-// Each output vector lists the source offsets of its bytes. The lowest one not yet served starts a
-// load, which serves every byte within a window of it. BGR to RGB takes two loads for each vector.
+// Each output vector lists the source offsets of its parts. The lowest one not yet served starts a
+// load, which serves every part within a window of it. BGR to RGB takes two loads for each vector.
 
 #include "plan/pattern.hpp"
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 
@@ -12,6 +14,8 @@
 
 namespace restride {
 namespace {
+
+using cpu::Shuffle;
 
 constexpr int64_t kServed = std::numeric_limits<int64_t>::max();
 
@@ -22,82 +26,133 @@ int64_t rows_in_group(int64_t row_bytes, int64_t vector) {
   return rows;
 }
 
-/// The source offset of each byte of a group, in whole vectors.
-Vector<int64_t> byte_offsets(const cpu::Pattern& pattern, int64_t width, int64_t row_stride,
-                             int64_t vector) {
+/// The source offset of each `unit` bytes of a group, in whole vectors.
+Vector<int64_t> unit_offsets(const cpu::Pattern& pattern, int64_t width, int64_t row_stride,
+                             int64_t unit, int64_t vector) {
   const int64_t bytes = pattern.group_rows * std::ssize(pattern.offsets) * width;
-  Vector<int64_t> offsets(round_up(bytes, vector), kServed);
+  Vector<int64_t> offsets(round_up(bytes, vector) / unit, kServed);
   auto next = offsets.begin();
   for (int64_t row = 0; row < pattern.group_rows; ++row) {
     for (const int64_t offset : pattern.offsets) {
-      std::iota(next, next + width, row * row_stride + offset);
-      next += width;
+      for (int64_t at = 0; at < width; at += unit) *next++ = row * row_stride + offset + at;
     }
   }
   return offsets;
 }
 
 /// Fills in `pattern` and returns true if no vector takes more than `most_terms` loads.
-bool try_shuffles(cpu::Pattern& pattern, Vector<int64_t> wanted, bool whole_vectors,
+bool try_shuffles(cpu::Pattern& pattern, Vector<int64_t> wanted, int64_t unit, Shuffle shuffle,
                   int64_t most_terms, InstructionSet set) {
+  constexpr int64_t kMostTerms = 8;
   const int64_t vector = cpu::vector_bytes(set);
-  const int64_t window = cpu::window_bytes(set);
-  const int64_t steps = std::ssize(wanted) / vector;
-  if (whole_vectors) {  // The upper window of a load begins where the lower one ends.
-    for (int64_t i = 0; i < std::ssize(wanted); ++i) {
-      if (wanted[i] != kServed) wanted[i] -= i & (vector - window);
-    }
+  const int64_t window = shuffle == Shuffle::kWords ? vector : cpu::window_bytes(set);
+  const int64_t units = vector / unit;
+  const int64_t steps = std::ssize(wanted) / units;
+  // The upper window of a load begins where the lower one ends.
+  for (int64_t i = 0; shuffle == Shuffle::kVector && window < vector && i < std::ssize(wanted);
+       ++i) {
+    if (wanted[i] != kServed) wanted[i] -= i * unit & window;
   }
-  // Round by round, so that every vector ends up with the same number of terms.
-  Vector<int64_t> loads;
-  Vector<Byte> tables;
-  const int64_t any_load = wanted[0];
-  for (bool unserved = true; unserved;) {
-    if (std::ssize(loads) == most_terms * steps) return false;
-    unserved = false;
-    tables.resize(tables.size() + wanted.size(), cpu::kSkipByte);
-    Byte* table = &*(tables.end() - std::ssize(wanted));
-    for (auto step = wanted.begin(); step != wanted.end(); step += vector, table += vector) {
-      const int64_t lowest = *std::min_element(step, step + vector);
-      loads.push_back(lowest == kServed ? any_load : lowest);
-      for (int64_t i = 0; i < vector; ++i) {
-        if (step[i] == kServed) continue;
-        if (step[i] - lowest < window) {
-          table[i] = static_cast<Byte>(std::exchange(step[i], kServed) - lowest);
-        } else {
-          unserved = true;
+
+  // First only the loads, since most attempts fail. Each unit keeps its term and its place in that.
+  int64_t loads[cpu::kLongestPatternGroup / 16][kMostTerms];
+  Byte term_of[cpu::kLongestPatternGroup] = {};
+  Byte place_of[cpu::kLongestPatternGroup] = {};
+  int64_t terms = 0;
+  for (int64_t step = 0; step < steps; ++step) {
+    const auto unserved = std::span(wanted).subspan(step * units, units);
+    int64_t term = 0;
+    for (int64_t lowest = std::ranges::min(unserved); lowest != kServed; ++term) {
+      if (term == std::min(most_terms, kMostTerms)) return false;
+      const int64_t load = loads[step][term] = std::exchange(lowest, kServed);
+      for (int64_t i = 0; i < units; ++i) {
+        if (unserved[i] < load + window) {
+          term_of[step * units + i] = static_cast<Byte>(term + 1);
+          place_of[step * units + i] =
+              static_cast<Byte>(std::exchange(unserved[i], kServed) - load);
         }
+        lowest = std::min(lowest, unserved[i]);
       }
     }
+    std::fill(loads[step] + term, loads[step] + kMostTerms, loads[step][0]);
+    terms = std::max(terms, term);
   }
 
   pattern.steps = steps;
-  pattern.terms = std::ssize(loads) / steps;
-  pattern.whole_vectors = whole_vectors;
-  pattern.read_begin = std::ranges::min(loads);
-  pattern.read_end = std::ranges::max(loads) + (whole_vectors ? vector : window);
-  pattern.loads.resize(loads.size());
-  pattern.tables.resize(tables.size());
-  for (int64_t from = 0; from < std::ssize(loads); ++from) {
-    const int64_t to = from % steps * pattern.terms + from / steps;
-    pattern.loads[to] = loads[from];
-    std::copy_n(&tables[from * vector], vector, &pattern.tables[to * vector]);
+  pattern.terms = terms;
+  pattern.shuffle = shuffle;
+  pattern.loads.resize(steps * terms);
+  pattern.tables.assign(steps * terms * vector, cpu::kSkipByte);
+  for (int64_t step = 0; step < steps; ++step) {
+    std::copy_n(loads[step], terms, &pattern.loads[step * terms]);
+    for (int64_t i = 0; i < units && term_of[step * units + i] != 0; ++i) {
+      Byte* entry =
+          &pattern.tables[(step * terms + term_of[step * units + i] - 1) * vector + i * unit];
+      const Byte place = place_of[step * units + i];
+      for (int64_t at = 0; at < unit; ++at)
+        entry[at] = static_cast<Byte>(shuffle != Shuffle::kWords ? place + at
+                                      : at == 0                  ? place / 4
+                                                                 : 0);
+    }
   }
+  pattern.read_begin = std::ranges::min(pattern.loads);
+  pattern.read_end =
+      std::ranges::max(pattern.loads) + (shuffle == Shuffle::kWindow ? window : vector);
   return true;
 }
 
 }  // namespace
 
-void compile_shuffles(cpu::Pattern& pattern, int64_t width, int64_t row_stride,
+void compile_shuffles(cpu::Pattern& pattern, int64_t width, int64_t row_stride, int64_t most_terms,
                       InstructionSet set) {
   const int64_t vector = cpu::vector_bytes(set);
   pattern.group_rows = rows_in_group(std::ssize(pattern.offsets) * width, vector);
-  const Vector<int64_t> wanted = byte_offsets(pattern, width, row_stride, vector);
-  // A term costs about as much as copying two single elements.
-  int64_t most_terms = std::min<int64_t>(vector / (2 * width), 8);
-  if (try_shuffles(pattern, wanted, false, most_terms, set)) most_terms = pattern.terms - 1;
-  if (vector > cpu::window_bytes(set)) try_shuffles(pattern, wanted, true, most_terms, set);
-  if (pattern.steps == 0) pattern.group_rows = 1;
+  // Parts that no window cuts in two.
+  int64_t bits = 4 | width | row_stride;
+  for (const int64_t offset : pattern.offsets) bits |= offset - pattern.offsets[0];
+  const int64_t unit = bits & -bits;
+  const Vector<int64_t> wanted = unit_offsets(pattern, width, row_stride, unit, vector);
+  // A term costs about as much as copying two single elements, or one whose width is no lane's.
+  most_terms =
+      std::min(most_terms, vector / (std::has_single_bit<uint64_t>(width) ? 2 * width : width));
+  for (const Shuffle shuffle : {Shuffle::kVector, Shuffle::kWords, Shuffle::kWindow}) {
+    if (shuffle != Shuffle::kVector && vector == cpu::window_bytes(set)) return;
+    if ((shuffle != Shuffle::kWords || unit == 4) &&
+        try_shuffles(pattern, wanted, unit, shuffle, most_terms, set)) {
+      most_terms = pattern.terms - 1;
+    }
+  }
+}
+
+void bound_reads_by_first_source(cpu::Pattern& pattern, std::span<const Axis> axes,
+                                 int64_t row_stride, int64_t width, InstructionSet set) {
+  const int64_t vector = cpu::vector_bytes(set);
+  pattern.read_begin = cpu::window_bytes(set) - vector;
+  pattern.read_end = width + vector;
+  const auto include = [&](int64_t extent, int64_t stride) {
+    (stride < 0 ? pattern.read_begin : pattern.read_end) += (extent - 1) * stride;
+  };
+  for (const Axis& axis : axes) include(axis.extent, axis.src_stride);
+  include(pattern.group_rows, row_stride);
+}
+
+std::unique_ptr<cpu::Pattern> mirror_shuffles(const Axis& axis, int64_t width, InstructionSet set) {
+  const int64_t reach = (axis.extent - 1) * axis.src_stride;
+  const auto bytes = static_cast<int64_t>(std::bit_ceil<uint64_t>(
+      std::max({std::abs(reach) + width, axis.extent * width, int64_t{16}})));
+  if (bytes > cpu::window_bytes(set)) return nullptr;
+  auto pattern = std::make_unique<cpu::Pattern>();
+  pattern->read_begin = std::min<int64_t>(reach, 0);
+  pattern->read_end = pattern->read_begin + bytes;
+  pattern->tables.resize((axis.extent + 1) * bytes);
+  for (int64_t length = 0; length <= axis.extent; ++length) {
+    Byte* entry = &pattern->tables[length * bytes];
+    for (int64_t position = 0; position < axis.extent; ++position, entry += width) {
+      const int64_t image = position + cpu::steps_to_image(position, length);
+      std::iota(entry, entry + width, image * axis.src_stride - pattern->read_begin);
+    }
+  }
+  return pattern;
 }
 
 }  // namespace restride

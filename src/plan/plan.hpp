@@ -1,17 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "kernels/cpu/kernels.hpp"
+#include "plan/bundle.hpp"
 #include "plan/context.hpp"
+#include "plan/crossing.hpp"
 #include "restride/plan/move.hpp"
 
 namespace restride {
 
-/// A move as calls of one kernel. The kernel takes two axes of the nest, in tiles; the plan walks
-/// the tiles and the other axes, and shares them among threads.
+/// A move as calls of one kernel. The kernel takes rows and columns, each an axis of the nest or a
+/// bundle of them, in tiles. The plan walks the tiles and the other axes, and shares them among
+/// threads.
 class Plan {
  public:
   /// `move` is normalised and outlives the plan, which takes the kernel's axes out of it.
@@ -19,10 +24,6 @@ class Plan {
 
   /// Compares the move's values with `lowest` and `highest`, and moves nothing.
   Plan(Move& move, int64_t lowest, int64_t highest, const Context& context);
-
-  /// Interleaves two to four moves like `move`, whose sources lie at `sources` from its own. Its
-  /// innermost axis is contiguous in the source, and leaves room for just them in the destination.
-  Plan(Move& move, std::span<const int64_t> sources, const Context& context);
 
   /// False where an index or a length was out of range.
   bool run() const;
@@ -36,7 +37,7 @@ class Plan {
   /// The kernel, the tiles, the instruction set and the threads.
   std::string to_string() const;
 
-  /// Whether the kernel copies narrow elements one by one.
+  /// Whether the kernel copies narrow elements one by one, or is hardly faster.
   bool is_scalar() const { return scalar_; }
 
  private:
@@ -46,32 +47,54 @@ class Plan {
     kColumns,  ///< Tall bands: the kernel reads or works out something once for all rows.
   };
 
+  /// Who follows the indices or lengths.
+  enum class Steering : uint8_t { kKernel, kColumnTable, kOuterLoops };
+
+  class Walker;
+
   void describe_source();
   void resolve_single_index();
-  Axis take_axis(size_t position);
-  Axis take_innermost() { return move_.axes.empty() ? Axis{} : take_axis(move_.axes.size() - 1); }
+  void take_axes(const AxisList& rows, const AxisList& cols);
+  void take_innermost_and(std::optional<size_t> rows);
   void take_two_innermost();
+  std::optional<size_t> plain_axis_outside(size_t axis) const;
+  void steer_outside_kernel();
 
-  void choose_for_affine();
+  void choose();
+  bool try_crossing(const Crossing& crossing);
+  bool try_interleave(const Crossing& crossing);
+  bool try_deinterleave(const Crossing& crossing);
+  bool try_pattern(int64_t most_terms);
+  void choose_transposing(const Crossing& crossing);
+  void choose_rows(std::optional<size_t> rows);
+  void choose_offsets(const Columns& given);
+
   void choose_for_mirror();
   void choose_for_lookup();
-  bool try_interleave(size_t nearest);
-  void choose_interleaving(const Axis& cols);
-  bool try_pattern();
-  void choose_transposing(size_t rows, size_t cols);
+  bool try_shared_offsets();
+  void choose_gather();
 
   void cut_tiles(Tiling tiling);
-  bool run_tiles(int64_t first, int64_t end) const;
 
   Move& move_;
   const Context& context_;
   cpu::Job job_;
+  const Byte* src_begin_ = nullptr;
+  const Byte* src_end_ = nullptr;
+  /// The axes that tiles cut.
+  Axis row_axis_;
+  Axis col_axis_;
+  /// These have axes only where the kernel takes a table of them.
+  Bundle rows_;
+  Bundle cols_;
+  Steering steering_ = Steering::kKernel;
   cpu::Kernel kernel_{};
   std::unique_ptr<cpu::Pattern> pattern_;
   bool scalar_ = false;
   bool values_valid_ = true;
   bool buffered_ = false;  ///< Tiles go through a small buffer, from which they are streamed.
 
+  int64_t band_bytes_ = 16 * kKiB;  ///< How wide `Tiling::kColumns` may be.
   int64_t tile_rows_ = 1;
   int64_t tile_cols_ = 1;
   int64_t tile_width_ = 1;
@@ -80,13 +103,15 @@ class Plan {
   int threads_ = 1;
 };
 
+/// Whether the kernels for whole runs serve the axis.
+inline bool is_dense(const Axis& axis, int64_t width) {
+  return axis.dst_stride == width && (std::abs(axis.src_stride) == width || axis.src_stride == 0);
+}
+
 /// Whether the move picks single bytes from a table that fits in registers.
 inline bool is_byte_table(const Move& move) {
   return move.width == 1 && move.lookups.size() == 1 && move.lookups[0].extent <= 256;
 }
-
-/// The largest tile that is streamed through a buffer.
-inline constexpr int64_t kStreamBufferBytes = 16 * kKiB;
 
 /// "3-byte elements over 1080 (dst 5760, src 5760) x 1920 (dst 3, src -3)".
 std::string to_string(const Move& move);

@@ -10,6 +10,7 @@ std::string to_string(const Move& move) {
   for (const Axis& axis : move.axes) {
     loops += formatted("{}{}", loops.empty() ? " over " : " x ", axis.extent);
     if (axis.role == Axis::Role::kMirrored) loops += " mirrored";
+    if (axis.role == Axis::Role::kSources) loops += " sources";
     loops += axis.role == Axis::Role::kDestinations ? " destinations ("
                                                     : formatted(" (dst {}, ", axis.dst_stride);
     loops += formatted("src {}", axis.src_stride);
@@ -26,9 +27,9 @@ std::string to_string(const Move& move) {
 std::string Plan::to_string() const {
   const int64_t threads = std::min<int64_t>(threads_, tiles_);
   return formatted("kernel: {}, {}, {} tile{} of {}x{}, {} thread{}{}", kernel_.name,
-                   restride::to_string(context_.set), tiles_, tiles_ == 1 ? "" : "s", tile_rows_,
-                   tile_cols_, threads, threads == 1 ? "" : "s",
-                   buffered_ || job_.stream ? ", streaming stores" : "");
+                   restride::to_string(context_.set), tiles_, tiles_ == 1 ? "" : "s",
+                   rows_.positions(tile_rows_), cols_.positions(tile_cols_), threads,
+                   threads == 1 ? "" : "s", buffered_ || job_.stream ? ", streaming stores" : "");
 }
 
 }  // namespace restride

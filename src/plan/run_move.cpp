@@ -1,11 +1,33 @@
 #include "plan/run_move.hpp"
 
+#include "plan/long_mirror.hpp"
 #include "plan/normalise.hpp"
 #include "plan/plan.hpp"
+#include "plan/staged.hpp"
 #include "plan/staged_indices.hpp"
-#include "plan/transposed.hpp"
 
 namespace restride {
+namespace {
+
+/// Below this, planning several moves costs more than they save.
+constexpr int64_t kFewestForDetours = 2048;
+
+bool run_or_explain(const Plan& plan, const Context& context) {
+  if (context.explanation == nullptr) return plan.run();
+  context.explain(plan.to_string());
+  return true;
+}
+
+/// Several steps in vectors, for a move with indices or lengths that has no vector kernel.
+std::optional<bool> try_detours(const Move& move, const Context& context) {
+  if (move.mirrors()) {
+    if (const auto valid = try_by_entries(move, context)) return valid;
+    if (const auto valid = try_in_two_passes(move, context)) return valid;
+  }
+  return try_staged(move, context);
+}
+
+}  // namespace
 
 bool run_move(Move& move, const Context& context) {
   if (move.width == 0 || move.size() == 0) return true;
@@ -13,12 +35,16 @@ bool run_move(Move& move, const Context& context) {
   if (context.explanation != nullptr) context.explain("move: " + to_string(move));
   if (context.may_stage_indices && needs_staged_indices(move))
     return run_with_staged_indices(move, context);
-  const auto detour = TransposedRoute::find(move);
-  const Plan plan(move, context);
-  if (detour && plan.is_scalar()) return detour->run(context);
-  if (context.explanation == nullptr) return plan.run();
-  context.explain(plan.to_string());
-  return true;
+  if (!context.may_stage_source || move.size() < kFewestForDetours ||
+      std::ranges::none_of(move.axes, depends_on_values)) {
+    return run_or_explain(Plan(move, context), context);
+  }
+  Move direct = move;
+  const Plan plan(direct, context);
+  if (plan.is_scalar()) {
+    if (const auto valid = try_detours(move, context)) return *valid;
+  }
+  return run_or_explain(plan, context);
 }
 
 }  // namespace restride

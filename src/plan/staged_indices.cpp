@@ -11,11 +11,7 @@ namespace {
 
 constexpr int64_t kIndexBoxBytes = 32 * kKiB;
 
-bool has_own_indices(const Axis& axis) {
-  return axis.index_stride != 0 || axis.length_stride != 0 || axis.role == Axis::Role::kMirrored;
-}
-
-bool run_box(Move& box, const Context& context, const Context& whole) {
+bool run_on_saved_indices(Move& box, const Context& context, const Context& whole) {
   Move indices;
   indices.src = box.indices;
   indices.width = box.index_type.width;
@@ -27,7 +23,7 @@ bool run_box(Move& box, const Context& context, const Context& whole) {
   int64_t bytes = tuple * indices.width;
   for (size_t i = box.axes.size(); i-- > 0;) {
     Axis& axis = box.axes[i];
-    if (!has_own_indices(axis)) continue;
+    if (!depends_on_values(axis)) continue;
     indices.axes.push_back(
         {axis.extent, bytes, axis.index_stride, 0, axis.length_stride, axis.role});
     axis = {axis.extent, axis.dst_stride, axis.src_stride, bytes};
@@ -62,11 +58,11 @@ bool run_with_staged_indices(const Move& move, const Context& context) {
   if (context.explanation != nullptr) context.explain("indices through scratch");
   int64_t index_bytes = move.index_type.width * std::ssize(move.lookups);
   const int64_t width = std::max(move.width, index_bytes);
-  for (const Axis& axis : move.axes) index_bytes *= has_own_indices(axis) ? axis.extent : 1;
+  for (const Axis& axis : move.axes) index_bytes *= depends_on_values(axis) ? axis.extent : 1;
   if (move.width >= kCacheLine && index_bytes <= kScratchBytes) {
     // All at once, so that the gather can follow the destination and fetch far ahead.
     Move whole = move;
-    return run_box(whole, context, context);
+    return run_on_saved_indices(whole, context, context);
   }
   const Axis* mirrored = std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role);
   const Ints extents =
@@ -74,7 +70,7 @@ bool run_with_staged_indices(const Move& move, const Context& context) {
               move.mirrors() ? mirrored : nullptr);
   return for_each_box(move, extents, 2 * move.size() * width, context,
                       [&](Move& box, const Context& inner, const Ints& /*start*/) {
-                        return run_box(box, inner, context);
+                        return run_on_saved_indices(box, inner, context);
                       });
 }
 

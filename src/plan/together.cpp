@@ -4,28 +4,29 @@
 
 #include "plan/together.hpp"
 
+#include <array>
+#include <cstring>
 #include <deque>
 
 #include "core/format.hpp"
 #include "core/parallel.hpp"
+#include "plan/join.hpp"
 #include "plan/normalise.hpp"
 #include "plan/parts.hpp"
 #include "plan/plan.hpp"
 #include "plan/run_move.hpp"
-#include "plan/stacked.hpp"
 
 namespace restride {
 namespace {
 
-/// The most moves that are planned at one time.
-constexpr size_t kBatch = kMostStacked;
-
 /// What a task moves: with what it reads, this stays in a core's own cache.
 constexpr int64_t kTaskBytes = 64 * kKiB;
 
+constexpr int64_t kWidestConstant = 2 * kCacheLine;
+
 class Batch {
  public:
-  explicit Batch(const Context& context) : context_(context) {}
+  explicit Batch(const Context& context) : context_(context) { moves_.reserve(8); }
 
   void add(Move& move) {
     if (bytes_of(move) == 0) return;
@@ -33,31 +34,44 @@ class Batch {
       valid_ &= run_move(move, context_);
       return;
     }
-    normalise(moves_.emplace_back(std::move(move)));
-    if (moves_.size() == kBatch) run();
+    normalise(move);
+    widen_constant(move);
+    if (!moves_.empty() && join_alike(moves_.back(), move)) return;
+    if (moves_.size() == kMostInStep) run();
+    moves_.push_back(std::move(move));
   }
 
   bool run() {
-    Vector<Move> rest;
-    for (std::span<Move> left = moves_; !left.empty();) {
-      const size_t stacked = count_stackable(left);
-      if (stacked > 1) {
-        run_stacked(left.first(stacked), context_);
-      } else if (rest.empty() || !join_as_destination(rest.back(), left[0])) {
-        rest.push_back(std::move(left[0]));
-      }
-      left = left.subspan(stacked);
-    }
+    for (Move& move : moves_) normalise(move);
+    if (bytes_of(moves_) >= 8 * kKiB) join_short_rows(moves_);
+    run_in_step(moves_);
     moves_.clear();
-    run_in_step(rest);
     return valid_;
   }
 
  private:
+  /// A few copies of one element in each row, such as padding, become one wide element.
+  void widen_constant(Move& move) {
+    const Run run = innermost_run(move);
+    if (run.bytes == move.width || run.bytes > kWidestConstant || bytes_of(move) < 16 * run.bytes ||
+        std::ranges::any_of(move.axes, [](const Axis& axis) { return axis.src_stride != 0; }) ||
+        !move.destinations.empty() || constant_count_ == constants_.size()) {
+      return;
+    }
+    Byte* const wide = constants_[constant_count_++].data();
+    for (int64_t at = 0; context_.explanation == nullptr && at < run.bytes; at += move.width)
+      std::memcpy(wide + at, move.src, move.width);
+    move.src = wide;
+    move.width = run.bytes;
+    move.axes.resize(run.outer_axes);
+  }
+
   void run_in_step(std::span<Move> moves) const {
-    if (moves.size() == 1) run_move(moves[0], context_);
-    if (moves.size() <= 1) return;
     const int64_t tasks = ceil_div(bytes_of(moves), kTaskBytes);
+    if (moves.size() == 1 || tasks == 1) {
+      for (Move& move : moves) run_move(move, context_);
+      return;
+    }
 
     std::deque<Context, ItemAllocator<Context>> contexts;
     std::deque<Plan, ItemAllocator<Plan>> plans;
@@ -65,9 +79,8 @@ class Batch {
     for (Move& move : moves) {
       Context& own = contexts.emplace_back(context_);
       own.threads = 1;
-      if (is_narrow(move))
+      if (innermost_run(move).bytes < kKiB)
         own.tile_bytes = std::clamp(bytes_of(move) / tasks / 2, kKiB, kTileBytes);
-      normalise(move);
       if (own.explanation != nullptr) own.explain("move: " + to_string(move));
       cost += plans.emplace_back(move, own).cost();
       if (own.explanation != nullptr) own.explain(plans.back().to_string());
@@ -82,17 +95,10 @@ class Batch {
     });
   }
 
-  /// Whether the move shares most of its cache lines with others, as far as it can tell.
-  static bool is_narrow(const Move& move) {
-    int64_t run = move.width;
-    for (size_t i = move.axes.size(); i-- > 0 && move.axes[i].dst_stride == run;) {
-      run *= move.axes[i].extent;
-    }
-    return run < kKiB;
-  }
-
   const Context& context_;
   Vector<Move> moves_;
+  std::array<std::array<Byte, kWidestConstant>, 8> constants_;
+  size_t constant_count_ = 0;
   bool valid_ = true;
 };
 

@@ -83,15 +83,40 @@ TEST_P(Kernels, MirrorRowsOfEveryLength) {
 
 TEST_P(Kernels, MirrorColumns) {
   Random random(1);
-  for (const int64_t width : {3, 8, 200}) {
+  for (const int64_t width : {3, 8, 40}) {
     expect_mirror("kernel: mirror columns", random,
                   guarded(random, {DType::opaque(width), {11, 613}}), 0);
   }
   for (const int64_t width : {1, 2, 4}) {
     const TensorType type{DType::opaque(width), {331, 997}};
     expect_mirror("transposed", random, guarded(random, type), 0);
-    expect_mirror("transposed", random, guarded(random, type, {width, 331 * width}), 1);
+    expect_mirror("source through scratch", random, guarded(random, type, {width, 331 * width}), 1);
   }
+  expect_mirror("kernel: offsets", random, guarded(random, {DType::opaque(200), {300, 7}}), 0);
+}
+
+TEST_P(Kernels, MirrorRowsThatFitAShuffle) {
+  Random random(1);
+  for (const int64_t width : {1, 2, 3, 4, 8}) {
+    for (int64_t steps = 2; steps * width <= 70; ++steps) {
+      const TensorType type{DType::opaque(width), {301, steps}};
+      expect_mirror(steps * width <= 16 ? "mirror by shuffles" : nullptr, random,
+                    guarded(random, type), 1);
+      const int64_t step = random.choose({-2, -1, 2}) * width;
+      expect_mirror(nullptr, random,
+                    guarded(random, type, {random.choose({-1, 1}) * steps * step, step}), 1);
+    }
+  }
+}
+
+TEST_P(Kernels, MirrorLongAxes) {
+  Random random(1);
+  for (const auto [width, steps, batch] :
+       {std::array<int64_t, 3>{1, 90'001, 3}, {2, 5003, 37}, {12, 7001, 5}}) {
+    const TensorType type{DType::opaque(width), {steps, batch}};
+    expect_mirror("in two passes", random, guarded(random, type), 0);
+  }
+  expect_mirror("entry by entry", random, guarded(random, {kInt16, {3, 20'011}}, {80'044, 4}), 1);
 }
 
 TEST_P(Kernels, Patterns) {
@@ -104,8 +129,7 @@ TEST_P(Kernels, Patterns) {
                   dense_integers(random, kInt64, 3, 0, channels - 1), 1);
   }
   const Tensor scattered = guarded(random, {kFloat64, {700, 500}});
-  expect_gather("kernel: offset pattern", random, scattered, Tensor::of({0, 100, 200, 300, 499}),
-                1);
+  expect_gather("kernel: offsets", random, scattered, Tensor::of({0, 100, 200, 300, 499}), 1);
 }
 
 TEST_P(Kernels, Gathers) {
@@ -115,10 +139,18 @@ TEST_P(Kernels, Gathers) {
     expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {count}}),
                   dense_integers(random, kInt32, 3001, -count, count - 1), 0);
   }
-  for (const int64_t width : kLaneWidths) {
-    expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {7, 3000}}),
+  for (const int64_t width : {1, 2, 3, 4, 8, 12, 16}) {
+    expect_gather("kernel: offsets", random, guarded(random, {DType::opaque(width), {7, 3000}}),
                   dense_integers(random, kInt64, 1027, 0, 2999), 1);
+    for (const DType type : {kUInt8, kInt32, kInt64}) {
+      for (const int64_t lowest : {0, -1}) {
+        expect_gather("kernel: gather,", random, guarded(random, {DType::opaque(width), {300}}),
+                      dense_integers(random, type, 1027, lowest, 255), 0);
+      }
+    }
   }
+  expect_gather("source through scratch", random, guarded(random, {kInt32, {70, 130}}, {4, 280}),
+                dense_integers(random, kInt32, 200, 0, 69), 0);
   expect_gather("kernel: gather rows", random, guarded(random, {kInt16, {50, 99}}, {198, -2}),
                 dense_integers(random, kInt8, 1100, 0, 49), 0);
   expect_gather("transposed", random, guarded(random, {kUInt8, {211, 787}}),
@@ -151,7 +183,7 @@ TEST_P(Kernels, InterleaveAndMirroredPlanes) {
   Random random(1);
   for (const int64_t width : kLaneWidths) {
     for (int64_t channels = 2; channels <= 4; ++channels) {
-      for (int64_t count = 16; count < 150; count += 7) {
+      for (int64_t count = 64; count < 200; count += 7) {
         const DType type = DType::opaque(width);
         expect_reverse("kernel: interleave", random,
                        guarded(random, {type, {count, channels}}, {width, count * width}), {1});
@@ -172,9 +204,9 @@ TEST_P(Kernels, NarrowSourcesSideBySide) {
       for (const Tensor& column : unpack(whole, 1))
         columns.push_back(copy(column, guarded_view(random, column.type(), true)));
       const Tensors dense = unpack(whole, 1);
-      expect_kernel(count <= 4 ? "sources, each" : "sources through scratch", random, "pack",
-                    {dense.begin(), dense.end()}, {{"axis", 1}}, {bytes_of(whole)});
-      expect_kernel(" sources", random, "pack", columns, {{"axis", 1}}, {bytes_of(whole)});
+      expect_kernel(" sources", random, "pack", {dense.begin(), dense.end()}, {{"axis", 1}},
+                    {bytes_of(whole)});
+      expect_kernel(nullptr, random, "pack", columns, {{"axis", 1}}, {bytes_of(whole)});
       expect_kernel("destinations", random, "split", {whole}, {{"sections", count}, {"axis", 1}},
                     unpacked(whole, 1));
     }
@@ -185,12 +217,17 @@ TEST_P(Kernels, TransposeAndDeinterleave) {
   Random random(1);
   for (const int64_t width : kLaneWidths) {
     for (int64_t parts = 2; parts <= 35; ++parts) {
-      for (const int64_t count : {16, 37, 64, 131}) {
+      for (const int64_t count : {64, 85, 131}) {
         set_streaming_threshold(random.one_in(2) ? 0 : 1 << 30);
         const Tensor x = guarded(random, {DType::opaque(width), {count, parts}});
         expect_kernel(parts <= 4 ? "kernel: deinterleave" : "kernel: transpose", random, "unpack",
                       {x}, {{"axis", 1}}, unpacked(x, 1));
       }
+    }
+    for (const int64_t step : {2, 3, 4}) {
+      const TensorType type{DType::opaque(width), {67, 45}};
+      expect_reverse(width < 4 ? "kernel: transpose" : nullptr, random,
+                     guarded(random, type, {step * width, 67 * step * width}), {0});
     }
     const TensorType tall{DType::opaque(width), {2003, 67}};
     expect_reverse("kernel: transpose", random, guarded(random, tall, {width, 2003 * width}), {0});

@@ -48,12 +48,12 @@ const Byte* source_of(const Link& link, const Tensor& x, const Shape& shape, Int
   } else if (op == "roll") {
     for (const int64_t axis : list("axis"))
       at[axis] = modulo(at[axis] - number("shift"), from[axis]);
-  } else if (op == "concat" && at[number("axis")] >= from[number("axis")]) {
-    at[number("axis")] -= from[number("axis")];
-    return element_at(link.more_inputs[0], at);
-  } else if (op == "pack") {
-    const Tensor& part = at[number("axis")] == 0 ? x : link.more_inputs[0];
-    at.erase(number("axis"));
+  } else if (op == "concat" || op == "pack") {
+    int64_t& place = at[number("axis")];
+    const int64_t extent = op == "pack" ? 1 : from[number("axis")];
+    const Tensor& part = place < extent ? x : link.more_inputs[place / extent - 1];
+    place %= extent;
+    if (op == "pack") at.erase(number("axis"));
     return element_at(part, at);
   } else if (op == "split") {
     at[number("axis")] += list("sections")[0];

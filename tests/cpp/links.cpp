@@ -38,9 +38,15 @@ Link random_link(Random& random, const Tensor& x) {
       return {"roll",
               {{"shift", random.between(-99, 99)},
                {"axis", random.one_in(3) ? Attribute(std::nullopt) : Attribute(perm)}}};
-    case 4:
-      return {
-          random.one_in(2) ? "concat" : "pack", {{"axis", axis}}, {guarded_view(random, x.type())}};
+    case 4: {
+      Link link{random.one_in(2) ? "concat" : "pack", {{"axis", axis}}};
+      const bool alike = random.one_in(2);
+      for (int64_t left = random.choose({1, 1, 2}); left > 0; --left) {
+        link.more_inputs.push_back(alike ? guarded(random, x.type(), x.strides())
+                                         : guarded_view(random, x.type()));
+      }
+      return link;
+    }
     case 5:
       return {"split", {{"sections", Ints{extent / 3}}, {"axis", axis}}};
     case 6:

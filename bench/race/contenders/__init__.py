@@ -3,6 +3,9 @@
 Each has `VERSION`, `to_numpy(result)`, and a generator named after each operator, or `other` for
 the rest. Given the case and its inputs as NumPy arrays, that yields `(label, call)` for every way
 of writing the operator that might be the fastest. Each call returns new, contiguous output.
+
+`drawn` does the same for any case of the sweep. A library without strided views is given the stored
+array, and makes the view as part of its work.
 """
 
 import itertools
@@ -13,6 +16,10 @@ from race import chains
 from race.cases import Array, Case
 
 Ways = Iterator[tuple[str, Callable[[], Any]]]
+
+
+def each_result(finish: Callable[[Any], Any], results: Any) -> Any:
+    return [*map(finish, results)] if isinstance(results, list | tuple) else finish(results)
 
 
 def loader_calls(

@@ -14,6 +14,7 @@ from race.contenders import (
     mirrored_positions,
     mirrored_rows,
 )
+from race.drawn import Drawn, operators_like_numpy
 
 VERSION = jax.__version__
 jax.config.update("jax_enable_x64", True)
@@ -82,3 +83,16 @@ def other(case: Case, *arrays: Array) -> Ways:
     if case.op == "gather_elements":
         unchecked = partial(jnp.take_along_axis, axis=case.axes[0], mode="promise_in_bounds")
         yield "unchecked", _compiled(unchecked, *arrays)
+
+
+OPERATORS = operators_like_numpy(
+    jnp,
+    lambda x, indices, axis: jnp.take(x, indices, axis, mode="clip"),
+    lambda x, indices, axis: jnp.take_along_axis(
+        x, indices.astype(jnp.int32), axis, "promise_in_bounds"
+    ),
+)
+
+
+def drawn(case: Drawn, *arrays: Array) -> Ways:
+    yield "jit", _compiled(lambda *xs: case.apply(OPERATORS, *case.viewed(OPERATORS, xs)), *arrays)

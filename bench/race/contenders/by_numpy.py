@@ -7,11 +7,13 @@ from race import chains
 from race.cases import Array, Case, numpy_like
 from race.contenders import (
     Ways,
+    each_result,
     leading_axes_are_batch_and_steps,
     loader_calls,
     mirrored_positions,
     mirrored_rows,
 )
+from race.drawn import NUMPY, Drawn, operators_like_numpy
 
 VERSION = np.__version__
 
@@ -89,3 +91,15 @@ def chain(case: Case, *inputs: Array) -> Ways:
 
 def other(case: Case, *inputs: Array) -> Ways:
     yield case.op, lambda: np.ascontiguousarray(case.by_numpy_name(np, list(inputs)))
+
+
+OPERATORS = operators_like_numpy(np, np.take, np.take_along_axis)
+
+
+def drawn(case: Drawn, *inputs: Array) -> Ways:
+    def new(result: Array) -> Array:
+        is_view = np.may_share_memory(result, inputs[0])
+        return result.copy() if is_view else np.ascontiguousarray(result)
+
+    viewed = case.viewed(NUMPY, inputs)
+    yield "plain", lambda: each_result(new, case.apply(OPERATORS, *viewed))

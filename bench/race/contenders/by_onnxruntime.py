@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 from race.cases import Array, Case
 from race.contenders import Ways, leading_axes_are_batch_and_steps
+from race.drawn import Drawn
 
 VERSION = onnxruntime.__version__
 
@@ -88,3 +89,16 @@ def other(case: Case, *inputs: Array) -> Ways:
         yield "Tile", _session("Tile", arrays, [given["reps"]])
     elif case.op == "gather_elements":
         yield "GatherElements", _session("GatherElements", arrays, [], axis=given["axis"])
+
+
+def drawn(case: Drawn, *arrays: Array) -> Ways:
+    given = case.steps[0].attributes
+    if case.view:
+        return
+    if case.op == "slice":
+        bounds = [given[name] for name in ("starts", "stops", "axes", "steps")]
+        yield "Slice", _session("Slice", [*arrays], bounds)
+    elif case.op == "broadcast_to":
+        yield "Expand", _session("Expand", [*arrays], [given["shape"]])
+    elif case.op == "gather_nd":
+        yield "GatherND", _session("GatherND", [*arrays], [])

@@ -86,13 +86,20 @@ def chain(case: Case, x: Array, *_others: Array) -> Ways:
 
 def other(case: Case, *inputs: Array) -> Ways:
     x, given = inputs[0], case.attributes
+    # It converts other types, and drops a single channel.
+    if x.dtype.name in ("int64", "complex128") or (
+        x.shape[2:] == (1,) and case.op in ("transpose", "pad")
+    ):
+        return
     if given.get("perm") == (1, 0) or (given.get("perm") == (1, 0, 2) and x.shape[2] <= 4):
         yield "transpose", lambda: cv2.transpose(x)
     elif given.get("perm") == (1, 2, 0) and len(x) <= 4:
         yield "merge", lambda: cv2.merge(list(x))
-    elif case.op in ("pack", "concat") and given["axis"] == 2:
+    elif (
+        case.op in ("pack", "concat") and given["axis"] == 2 and x.ndim == 2 + (case.op == "concat")
+    ):
         yield "merge", lambda: cv2.merge(inputs)
     elif given.get("reps") == (1, 1, 3) and x.shape[2] == 1:
         yield "cvtColor", lambda: cv2.cvtColor(x, cv2.COLOR_GRAY2BGR)
-    elif case.op == "pad" and given["mode"] == "edge" and x.ndim == 3:
+    elif case.op == "pad" and given["mode"] == "edge" and case.pads[2:] == [(0, 0)]:
         yield "border", lambda: cv2.copyMakeBorder(x, *given["pads"][:4], cv2.BORDER_REPLICATE)

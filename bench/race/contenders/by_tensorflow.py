@@ -3,11 +3,13 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from race import chains
 from race.cases import Array, Case
 from race.contenders import Ways, loader_calls
+from race.drawn import Drawn, slices
 
 VERSION = tf.__version__
 
@@ -16,9 +18,15 @@ def to_numpy(result: Any) -> Any:
     return result.numpy()
 
 
+def _addresses(results: Any) -> list[int]:
+    return [np.asarray(each).ctypes.data for each in tf.nest.flatten(results)]
+
+
 def _eager_and_compiled(function: Callable[..., Any], *arrays: Array) -> Ways:
     inputs = [tf.constant(array) for array in arrays]
-    yield "eager", lambda: function(*inputs)
+    first, second = function(*inputs), function(*inputs)
+    if _addresses(first) != _addresses(second):  # Or they are views of the input.
+        yield "eager", lambda: function(*inputs)
     compiled = tf.function(function, jit_compile=True, autograph=False)
     yield "XLA", lambda: compiled(*inputs)
 
@@ -44,8 +52,7 @@ def gather(case: Case, array: Array, picks: Array) -> Ways:
 
 def unpack(case: Case, array: Array) -> Ways:
     axis = case.axes[0]
-    if axis > 0 or case.tiny:  # On the first axis, large results are views of the input.
-        yield from _eager_and_compiled(lambda x: tf.unstack(x, axis=axis), array)
+    return _eager_and_compiled(lambda x: tf.unstack(x, axis=axis), array)
 
 
 PRIMITIVES = SimpleNamespace(
@@ -80,5 +87,34 @@ def other(case: Case, *arrays: Array) -> Ways:
         "tile": lambda x: tf.tile(x, given["reps"]),
         "gather_elements": lambda x, i: tf.gather(x, i, batch_dims=given["axis"]),
     }
-    if given.get("mode") != "edge":
+    along_last = case.op != "gather_elements" or given["axis"] == len(case.shape) - 1
+    if along_last and given.get("mode") not in ("edge", "wrap"):
         yield from _eager_and_compiled(calls[case.op], *arrays)
+
+
+OPERATORS = {
+    "broadcast_to": tf.broadcast_to,
+    "concat": tf.concat,
+    "copy": tf.identity,
+    "gather": tf.gather,
+    "gather_elements": tf.experimental.numpy.take_along_axis,
+    "gather_nd": tf.gather_nd,
+    "pack": tf.stack,
+    "pad": lambda x, pads, mode: tf.pad(x, pads, mode),
+    "reshape": tf.reshape,
+    "reverse": tf.reverse,
+    "reverse_sequence": tf.reverse_sequence,
+    "roll": lambda x, shift, axis: tf.roll(x, [shift] * len(axis), axis),
+    "slice": lambda x, **bounds: x[slices(x.ndim, **bounds)],
+    "split": lambda x, sections, axis: tf.split(x, sections, axis),
+    "tile": lambda x, reps: tf.tile(x, reps),
+    "transpose": tf.transpose,
+    "unpack": tf.unstack,
+}
+
+
+def drawn(case: Drawn, *arrays: Array) -> Ways:
+    if not case.as_listed():
+        yield from _eager_and_compiled(
+            lambda *xs: case.apply(OPERATORS, *case.viewed(OPERATORS, xs)), *arrays
+        )

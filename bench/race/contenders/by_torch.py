@@ -1,17 +1,20 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from race import chains
 from race.cases import Array, Case, numpy_like
 from race.contenders import (
     Ways,
+    each_result,
     leading_axes_are_batch_and_steps,
     loader_calls,
     mirrored_positions,
     mirrored_rows,
 )
+from race.drawn import Drawn, operators_like_numpy, slices
 
 VERSION = torch.__version__
 
@@ -87,9 +90,19 @@ def chain(case: Case, *arrays: Array) -> Ways:
             yield form.__name__, partial(call, *map(_own, arrays))
 
 
+def _pad(x: Any, pads: Any, mode: str) -> Any:
+    if mode == "constant":
+        return torch.nn.functional.pad(x, [n for pair in pads[::-1] for n in pair])
+    for axis, pair in enumerate(pads):
+        if any(pair):
+            x = x.index_select(axis, _own(np.pad(np.arange(x.shape[axis]), pair, mode)))  # type: ignore[call-overload]
+    return x
+
+
 def pad(case: Case, array: Array) -> Ways:
     """PyTorch pads only the last axes, except with a constant."""
-    x, mode = _own(array), case.attributes["mode"].replace("edge", "replicate")
+    x = _own(array)
+    mode = case.attributes["mode"].replace("edge", "replicate").replace("wrap", "circular")
     order = sorted(range(x.ndim), key=lambda axis: any(case.pads[axis]))
     amounts = [n for axis in order[::-1] if any(case.pads[axis]) for n in case.pads[axis]]
     back = [order.index(axis) for axis in range(x.ndim)]
@@ -112,3 +125,39 @@ def other(case: Case, *arrays: Array) -> Ways:
         "gather_elements": lambda: x.gather(given["axis"], inputs[1]),
     }
     yield case.op, calls[case.op]
+
+
+def _slice(x: Any, **bounds: Any) -> Any:
+    return x.flip(bounds["axes"]) if bounds["steps"] == (-1,) else x[slices(x.ndim, **bounds)]
+
+
+OPERATORS = operators_like_numpy(
+    torch,
+    lambda x, indices, axis: x.index_select(axis, indices),
+    lambda x, indices, axis: x.gather(
+        axis, indices.long().expand(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+    ),
+) | {
+    "pad": _pad,
+    "slice": _slice,
+    "split": lambda x, sections, axis: x.chunk(sections, axis),
+    "transpose": lambda x, perm: x.permute(perm),
+}
+
+
+def drawn(case: Drawn, *arrays: Array) -> Ways:
+    inputs = [_own(array) for array in arrays]
+    memory = inputs[0].untyped_storage().data_ptr()
+
+    def new(result: Any) -> Any:
+        if result.untyped_storage().data_ptr() != memory:
+            return result.contiguous()
+        return result.clone(memory_format=torch.contiguous_format)
+
+    def run(viewed: list[Any]) -> Any:
+        return each_result(new, case.apply(OPERATORS, *viewed))
+
+    if case.layout == "reversed":
+        yield "plain", lambda: run(case.viewed(OPERATORS, inputs))
+    else:
+        yield "plain", partial(run, case.viewed(OPERATORS, inputs))

@@ -13,6 +13,9 @@ struct Axis {
     kMirrored,
     /// Each position writes to a tensor of its own, so `dst_stride` is 0.
     kDestinations,
+    /// Each position reads from a place of its own, so `src_stride` is 0. Only the planner makes
+    /// such an axis, when it joins moves.
+    kSources,
   };
 
   int64_t extent = 1;

@@ -80,7 +80,8 @@ struct Move {
   const Byte* src = nullptr;
   int64_t width = 0;
   SmallVector<Axis, 6> axes;
-  Ints destinations;  ///< For an axis of `Role::kDestinations`: each one's offset from `dst`.
+  Ints destinations;        ///< For an axis of `Role::kDestinations`: each one's offset from `dst`.
+  Vector<int64_t> sources;  ///< For an axis of `Role::kSources`: each one's offset from `src`.
   /// In the order of their axes, each of which they cover. Only in a move that is otherwise plain.
   Vector<Piece> pieces;
 

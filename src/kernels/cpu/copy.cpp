@@ -39,7 +39,7 @@ struct Copy<DenseRun<LaneReverser<kWidth>>> {
     constexpr int64_t kHalf = kCacheLine / 2;
     const int64_t bytes = tile.cols * kWidth;
     if (bytes < kHalf || bytes > kCacheLine || job.cols.src_stride >= 0 ||
-        job.row_offsets != nullptr) {
+        tile.row_offsets != nullptr) {
       copy_each_row<DenseRun<Reverser>>(job, tile);
       return true;
     }

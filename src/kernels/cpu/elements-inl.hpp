@@ -37,6 +37,11 @@ HWY_INLINE void prefetch_near(const Byte* address) { __builtin_prefetch(address,
 /// For scattered lines: the second-level cache keeps more misses in flight than the first.
 HWY_INLINE void prefetch_far(const Byte* address) { __builtin_prefetch(address, 0, 2); }
 
+HWY_INLINE void prefetch_run(const Byte* first, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch_far(first + at);
+  prefetch_far(first + bytes - 1);
+}
+
 /// At least a cache line. Stores are aligned, since one that splits a line costs several.
 /// `kPrefetch` fetches as many bytes at `next` on the way.
 template <bool kPrefetch = false>
@@ -90,6 +95,7 @@ HWY_INLINE void prefetch_element(const Byte* src, int64_t width) {
 template <int64_t kWidth>
 struct Exactly {
   static constexpr int64_t width(int64_t /*given*/) { return kWidth; }
+  static constexpr int64_t kLeast = kWidth;
   static constexpr bool kWide = false;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t /*width*/) {
     copy_exactly<kWidth>(dst, src);
@@ -103,6 +109,7 @@ struct Exactly {
 template <int64_t kWidth>
 struct UpToTwice {
   static constexpr int64_t width(int64_t given) { return given; }
+  static constexpr int64_t kLeast = kWidth;
   static constexpr bool kWide = false;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
     copy_both_ends<kWidth>(dst, src, width);
@@ -116,6 +123,8 @@ struct UpToTwice {
 // Only the last slice of a very wide element can be shorter than a line, and none that is that
 // wide is given a `next`.
 struct Wide {
+  static constexpr int64_t width(int64_t given) { return given; }
+  static constexpr int64_t kLeast = 2 * kCacheLine;
   static constexpr bool kWide = true;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
     copy_bytes(dst, src, width);
@@ -126,6 +135,8 @@ struct Wide {
 };
 
 struct Streamed {
+  static constexpr int64_t width(int64_t given) { return given; }
+  static constexpr int64_t kLeast = 2 * kCacheLine;
   static constexpr bool kWide = true;
   static HWY_INLINE void copy(Byte* dst, const Byte* src, int64_t width) {
     stream_bytes(dst, src, width);
@@ -156,6 +167,34 @@ HWY_INLINE void pick(Byte* dst, int64_t dst_stride, const Byte* src, const int64
   }
 }
 
+/// How many offsets a kernel keeps in registers.
+inline constexpr int64_t kHeld = 8;
+
+template <int64_t kLane, int64_t kLanes, class V>
+HWY_INLINE void insert_lanes(V& lanes, const Byte* src, const int64_t* offsets) {
+  hn::TFromV<V> element;
+  std::memcpy(&element, src + offsets[kLane], sizeof(element));
+  lanes = hn::InsertLane(lanes, kLane, element);
+  if constexpr (kLane + 1 < kLanes) insert_lanes<kLane + 1, kLanes>(lanes, src, offsets);
+}
+
+/// Narrow elements are collected in a register, since stores are the scarcest resource.
+template <class Element>
+HWY_INLINE void pick_held(Byte* dst, const Byte* src, const int64_t* held, int64_t width) {
+  constexpr int64_t kWidth = Element::width(0);
+  if constexpr (kWidth == 1 || kWidth == 2 || kWidth == 4) {
+    constexpr int64_t kLanes = std::min(kHeld, 16 / kWidth);
+    const Lanes<kLanes * kWidth, kWidth> d;
+    for (int64_t first = 0; first < kHeld; first += kLanes) {
+      auto lanes = hn::Zero(d);
+      insert_lanes<0, kLanes>(lanes, src, held + first);
+      store<kLanes * kWidth>(hn::BitCast(Bytes<kLanes * kWidth>(), lanes), dst + first * kWidth);
+    }
+  } else {
+    for (int64_t i = 0; i < kHeld; ++i) Element::copy(dst + i * width, src + held[i], width);
+  }
+}
+
 inline constexpr int64_t kMostAhead = 128;
 
 /// How many scattered elements to fetch ahead.
@@ -163,6 +202,23 @@ HWY_INLINE int64_t elements_ahead(int64_t width) {
   if (width > kLongestPrefetchedRun) return 0;
   return std::min(kMostAhead, ceil_div(4 * kKiB, width + kCacheLine / 4));
 }
+
+/// Scattered reads hide from the hardware that each row of a batch is read almost whole. Then this
+/// is where a row lies, and otherwise it has no bytes.
+struct RowReach {
+  RowReach(const Job& job, const Tile& tile) {
+    const int64_t reach = job.lookup.extent * job.lookup.stride;
+    if (!job.prefetch || std::abs(job.rows.src_stride) < kCacheLine ||
+        std::abs(reach) > std::min(32 * kKiB, tile.cols * 2 * kCacheLine)) {
+      return;
+    }
+    first = std::min<int64_t>(reach, 0);
+    bytes = std::abs(reach);
+  }
+
+  int64_t first = 0;
+  int64_t bytes = 0;
+};
 
 using KernelFunction = decltype(Kernel::run);
 

@@ -1,5 +1,5 @@
-// Gathering: a chunk of indices becomes offsets, and then a tight loop copies, so that many cache
-// misses are in flight at once.
+// Gathering by an index for each element or row. From a large source, a chunk of indices becomes
+// offsets, and then a tight loop copies, so that many cache misses are in flight at once.
 
 #include "kernels/cpu/targets.hpp"
 
@@ -14,171 +14,145 @@ HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Scattered reads hide from the hardware that each row of a batch is read almost whole. Then this
-/// is the size of a row, and otherwise 0.
-HWY_INLINE int64_t row_bytes_to_fetch(const Job& job, const Tile& tile) {
-  const int64_t reach = job.lookup.extent * job.lookup.stride;
-  const bool dense = reach > 0 && reach <= std::min(32 * kKiB, tile.cols * 2 * kCacheLine);
-  return job.prefetch && job.rows.src_stride != 0 && dense ? reach : 0;
-}
-
 /// Fetches as large a part of a coming row as `count` columns from `col` are of this one.
 HWY_INLINE void prefetch_next_row(const Job& job, const Tile& tile, const Byte* row, int64_t col,
                                   int64_t count) {
-  const int64_t bytes = row_bytes_to_fetch(job, tile);
-  if (bytes == 0) return;
-  const Byte* next = row + (bytes < 2 * kKiB ? 4 : 1) * job.rows.src_stride;
-  const int64_t end = count == tile.cols ? bytes : bytes * (col + count) / tile.cols;
-  for (int64_t i = col == 0 ? 0 : bytes * col / tile.cols; i < end; i += kCacheLine)
+  const RowReach reach(job, tile);
+  if (reach.bytes == 0) return;
+  const Byte* next = row + reach.first + (reach.bytes < 2 * kKiB ? 4 : 1) * job.rows.src_stride;
+  const int64_t end = count == tile.cols ? reach.bytes : reach.bytes * (col + count) / tile.cols;
+  for (int64_t i = col == 0 ? 0 : reach.bytes * col / tile.cols; i < end; i += kCacheLine)
     prefetch_near(next + i);
 }
 
 /// How many elements to fetch ahead, if the source is too large for that to be wasted.
 int64_t lookahead(const Job& job) {
-  const int64_t reach = job.lookup.extent * std::abs(job.lookup.stride) +
-                        job.cols.extent * std::abs(job.cols.src_stride);
+  int64_t reach = job.lookup.extent * std::abs(job.lookup.stride);
+  for (const Lookup& more : job.more_lookups) reach += more.extent * std::abs(more.stride);
   const bool far = job.width > 2 * kCacheLine ? job.prefetch && reach > 64 * kKiB
                                               : reach > (job.width > 16 ? 1 : 3) * kMiB;
   return far ? elements_ahead(job.width) : 0;
 }
 
-/// The indices differ from row to row, and rows are long.
+/// Part of a row of a tile.
+struct Picks {
+  Byte* dst;
+  const Byte* src;
+  const Byte* indices;
+  const int64_t* col_offsets;
+  int64_t count;
+  int64_t width;
+};
+
+/// From a source in cache, a separate pass over the indices would cost as much as the copying.
+/// Stops short of any index that is not in `0..limit-1`, and returns how many it has taken.
+template <class Element, class Index, bool kDense, bool kOffsets>
+int64_t pick_directly(const Picks& given, uint64_t limit, int64_t given_stride) {
+  const Picks picks = given;
+  const int64_t width = Element::width(picks.width);
+  const int64_t stride = kDense ? width : given_stride;
+  const auto resolve = [&](int64_t i, int64_t& offset) {
+    Index index;
+    std::memcpy(&index, picks.indices + i * sizeof(Index), sizeof(Index));
+    offset = static_cast<int64_t>(index * static_cast<uint64_t>(stride) +
+                                  (kOffsets ? picks.col_offsets[i] : 0));
+    return HWY_LIKELY(index < limit);
+  };
+  int64_t offsets[kHeld];
+  int64_t done = 0;
+  for (; done + kHeld <= picks.count; done += kHeld) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kHeld; ++i) {
+      if (!resolve(done + i, offsets[i])) return done;
+    }
+    pick_held<Element>(picks.dst + done * width, picks.src, offsets, width);
+  }
+  for (; done < picks.count && resolve(done, offsets[0]); ++done)
+    Element::copy(picks.dst + done * width, picks.src + offsets[0], width);
+  return done;
+}
+
+using DirectPicker = int64_t (*)(const Picks&, uint64_t, int64_t);
+
+template <class Element, class Index>
+DirectPicker direct_picker(const Job& job, const Tile& tile) {
+  if (tile.col_offsets != nullptr) return pick_directly<Element, Index, false, true>;
+  if constexpr (Element::width(0) != 0) {
+    if (job.lookup.stride == tile.width) return pick_directly<Element, Index, true, false>;
+  }
+  return pick_directly<Element, Index, false, false>;
+}
+
+/// Null unless the elements are narrow, and the indices are of a common type and follow one
+/// another.
 template <class Element>
-bool gather_each_row(const Job& job, const Tile& tile) {
-  const Axis cols = job.cols;
-  const int64_t ahead = lookahead(job);
-  const int64_t chunk = ahead == 0 ? kValueChunk / 4 : kValueChunk;
+DirectPicker direct_picker(const Job& job, const Tile& tile) {
+  if constexpr (Element::kLeast <= 16) {
+    const DType type = job.value_type;
+    if (job.cols.dst_stride != tile.width || job.cols.index_stride != type.width ||
+        !job.more_lookups.empty() || job.lookup.extent >> 31 != 0) {
+      return nullptr;
+    }
+    if (type == kInt64) return direct_picker<Element, uint64_t>(job, tile);
+    if (type == kInt32) return direct_picker<Element, uint32_t>(job, tile);
+    if (type == kUInt8) return direct_picker<Element, uint8_t>(job, tile);
+  }
+  return nullptr;
+}
+
+/// `known` is how many indices the row has from here on.
+template <class Element>
+bool pick_by_offsets(const Job& job, const Picks& picks, int64_t known, int64_t ahead) {
   int64_t offsets[kValueChunk + kMostAhead];
-  bool valid = true;
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    const Byte* values = tile.values + row * job.rows.index_stride;
-    const Byte* src = tile.src + row * job.rows.src_stride;
-    for (int64_t col = 0; col < tile.cols; col += chunk) {
-      const int64_t count = std::min(chunk, tile.cols - col);
-      prefetch_next_row(job, tile, src, col, count);
-      // Looks past the tile's end, so that the next tile does not start with a wait.
-      const int64_t known = std::min(count + ahead, cols.extent - tile.col - col);
-      valid &=
-          resolve_indices(job, values + col * cols.index_stride, cols.index_stride, known, offsets);
-      if (cols.src_stride != 0) {
-        for (int64_t i = 0; i < known; ++i) offsets[i] += (col + i) * cols.src_stride;
-      }
-      for (int64_t i = known; i < count + ahead; ++i) offsets[i] = offsets[0];
-      pick<Element>(tile.dst + row * job.rows.dst_stride + col * cols.dst_stride, cols.dst_stride,
-                    src, offsets, count, tile.width, ahead);
-    }
-  }
-  return valid;
-}
-
-/// Short rows whose indices follow one another, so that one chunk of offsets serves several.
-template <class Element>
-bool gather_short_rows(const Job& job, const Tile& tile) {
-  const Axis rows = job.rows;
-  const int64_t chunk_rows = kValueChunk / tile.cols;
-  int64_t offsets[kValueChunk];
-  bool valid = true;
-  for (int64_t first = 0; first < tile.rows; first += chunk_rows) {
-    const int64_t count = std::min(chunk_rows, tile.rows - first);
-    valid &= resolve_indices(job, tile.values + first * rows.index_stride, job.cols.index_stride,
-                             count * tile.cols, offsets);
-    for (int64_t row = first; row < first + count; ++row) {
-      const Byte* src = tile.src + row * rows.src_stride;
-      prefetch_next_row(job, tile, src, 0, tile.cols);
-      pick<Element>(tile.dst + row * rows.dst_stride, job.cols.dst_stride, src,
-                    offsets + (row - first) * tile.cols, tile.cols, tile.width, 0);
-    }
-  }
-  return valid;
-}
-
-constexpr int64_t kHeld = 8;
-
-template <int64_t kLane, int64_t kLanes, class V>
-HWY_INLINE void insert_lanes(V& lanes, const Byte* src, const int64_t* offsets) {
-  hn::TFromV<V> element;
-  std::memcpy(&element, src + offsets[kLane], sizeof(element));
-  lanes = hn::InsertLane(lanes, kLane, element);
-  if constexpr (kLane + 1 < kLanes) insert_lanes<kLane + 1, kLanes>(lanes, src, offsets);
-}
-
-/// Narrow elements are collected in a register, since stores are the scarcest resource.
-template <class Element>
-HWY_INLINE void pick_held(Byte* dst, const Byte* src, const int64_t* held, int64_t width) {
-  constexpr int64_t kWidth = Element::width(0);
-  if constexpr (kWidth == 1 || kWidth == 2 || kWidth == 4) {
-    constexpr int64_t kLanes = std::min(kHeld, 16 / kWidth);
-    const Lanes<kLanes * kWidth, kWidth> d;
-    for (int64_t first = 0; first < kHeld; first += kLanes) {
-      auto lanes = hn::Zero(d);
-      insert_lanes<0, kLanes>(lanes, src, held + first);
-      store<kLanes * kWidth>(hn::BitCast(Bytes<kLanes * kWidth>(), lanes), dst + first * kWidth);
-    }
-  } else {
-    for (int64_t i = 0; i < kHeld; ++i) Element::copy(dst + i * width, src + held[i], width);
-  }
-}
-
-/// The same indices in every row. A few offsets at a time stay in registers for a few rows, which
-/// leaves one load and one store for each element.
-template <class Element>
-bool gather_shared(const Job& job, const Tile& tile) {
-  constexpr int64_t kRows = 4;
-  const Axis rows = job.rows;
-  const int64_t width = Element::width(tile.width);
-  const int64_t fetched = row_bytes_to_fetch(job, tile);
-  int64_t offsets[kValueChunk];
-  bool valid = true;
-  for (int64_t chunk = 0; chunk < tile.cols; chunk += kValueChunk) {
-    const int64_t first = std::min(chunk, tile.cols - kHeld);
-    const int64_t count = std::min(kValueChunk, tile.cols - first);
-    valid &= resolve_indices(job, tile.values + first * job.cols.index_stride,
-                             job.cols.index_stride, count, offsets);
-    const int64_t fetch_per_column = ceil_div(fetched, count);
-    for (int64_t row = 0; row < tile.rows; row += kRows) {
-      const Byte* const top = tile.src + row * rows.src_stride;
-      int64_t fetch_at = 0;
-      for (int64_t next = 0; next < count; next += kHeld) {
-        const int64_t col = std::min(next, count - kHeld);
-        // The rows after next are fetched bit by bit, in step with the copying.
-        for (; fetch_at < std::min(fetched, (col + kHeld) * fetch_per_column);
-             fetch_at += kCacheLine) {
-          for (int64_t i = 2 * kRows; i < 3 * kRows; ++i)
-            prefetch_far(top + i * rows.src_stride + fetch_at);
-        }
-        int64_t held[kHeld];
-        for (int64_t i = 0; i < kHeld; ++i) {
-          held[i] = offsets[col + i];
-          asm("" : "+r"(held[i]));
-        }
-        Byte* dst = tile.dst + row * rows.dst_stride + (first + col) * width;
-        const Byte* src = top;
-        for (int64_t left = std::min(kRows, tile.rows - row); left > 0; --left) {
-          pick_held<Element>(dst, src, held, width);
-          dst += rows.dst_stride;
-          src += rows.src_stride;
-        }
-      }
-    }
-  }
+  // Looks past the chunk's end, so that the next one does not start with a wait.
+  known = picks.col_offsets != nullptr ? picks.count : std::min(picks.count + ahead, known);
+  const bool valid = resolve_indices(job, picks.indices, job.cols.index_stride, known, offsets);
+  for (int64_t i = 0; picks.col_offsets != nullptr && i < known; ++i)
+    offsets[i] += picks.col_offsets[i];
+  std::fill(offsets + known, offsets + picks.count + ahead, offsets[0]);
+  pick<Element>(picks.dst, job.cols.dst_stride, picks.src, offsets, picks.count, picks.width,
+                ahead);
   return valid;
 }
 
 template <class Element>
 struct Gather {
   static bool run(const Job& job, const Tile& tile) {
-    const Axis& cols = job.cols;
-    if (tile.rows > 1 && cols.src_stride == 0 && lookahead(job) == 0) {
-      if constexpr (!Element::kWide) {
-        if (job.rows.index_stride == 0 && cols.dst_stride == tile.width && tile.cols >= kHeld) {
-          return gather_shared<Element>(job, tile);
+    const Axis cols = job.cols;
+    const int64_t ahead = lookahead(job);
+    const DirectPicker direct = ahead == 0 ? direct_picker<Element>(job, tile) : nullptr;
+    const int64_t chunk = ahead == 0 ? kValueChunk / 4 : kValueChunk;
+    // The rows of a band are too short for the hardware to follow.
+    const bool is_band = job.prefetch && tile.rows > 1 && tile.cols < cols.extent;
+    const int64_t rows_ahead = ceil_div(512, tile.cols);
+    bool valid = true;
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const Byte* const src = tile.src + row * job.rows.src_stride;
+      const auto picks_from = [&](int64_t col, int64_t end) {
+        return Picks{tile.dst + row * job.rows.dst_stride + col * cols.dst_stride,
+                     src,
+                     tile.values + row * job.rows.index_stride + col * cols.index_stride,
+                     tile.col_offsets != nullptr ? tile.col_offsets + col : nullptr,
+                     end - col,
+                     tile.width};
+      };
+      for (int64_t col = 0; col < tile.cols; col += chunk) {
+        const int64_t end = std::min(col + chunk, tile.cols);
+        const Picks picks = picks_from(col, end);
+        prefetch_next_row(job, tile, src, col, picks.count);
+        if (is_band) {
+          prefetch_run(picks.indices + rows_ahead * job.rows.index_stride,
+                       picks.count * cols.index_stride);
+          prefetch_run(picks.dst + rows_ahead * job.rows.dst_stride, picks.count * cols.dst_stride);
         }
-      }
-      if (job.rows.index_stride == tile.cols * cols.index_stride && tile.cols <= 128) {
-        return gather_short_rows<Element>(job, tile);
+        const int64_t done =
+            col + (direct != nullptr ? direct(picks, job.lookup.extent, job.lookup.stride) : 0);
+        if (done < end)
+          valid &= pick_by_offsets<Element>(job, picks_from(done, end),
+                                            cols.extent - tile.col - done, ahead);
       }
     }
-    return gather_each_row<Element>(job, tile);
+    return valid;
   }
 };
 

@@ -44,8 +44,8 @@ HWY_INLINE void store_pixels(Byte* dst, const Byte* src, const int64_t* offsets)
   }
 }
 
-HWY_INLINE int64_t column_offset(const Job& job, int64_t col) {
-  return job.col_offsets != nullptr ? job.col_offsets[col] : col * job.cols.src_stride;
+HWY_INLINE int64_t column_offset(const Job& job, const Tile& tile, int64_t col) {
+  return tile.col_offsets != nullptr ? tile.col_offsets[col] : col * job.cols.src_stride;
 }
 
 template <int64_t kWidth>
@@ -53,7 +53,8 @@ bool copy_elements(const Job& job, const Tile& tile) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     Byte* dst = dst_row(job, tile, row);
     for (int64_t col = 0; col < tile.cols; ++col) {
-      copy_exactly<kWidth>(dst + col * kWidth, tile.src + row * kWidth + column_offset(job, col));
+      copy_exactly<kWidth>(dst + col * kWidth,
+                           tile.src + row * kWidth + column_offset(job, tile, col));
     }
   }
   return true;
@@ -96,7 +97,7 @@ bool interleave(const Job& job, const Tile& tile) {
   const int64_t bytes = tile.rows * kWidth;
   if (bytes < kVector) return copy_elements<kWidth>(job, tile);
   int64_t offsets[kCols];
-  for (int64_t col = 0; col < kCols; ++col) offsets[col] = column_offset(job, col);
+  for (int64_t col = 0; col < kCols; ++col) offsets[col] = tile.col_offsets[col];
   Byte* dst = tile.dst;
   const Byte* src = tile.src;
   for (int64_t next = 0; next < bytes; next += kVector) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "restride/core/tensor.hpp"
@@ -12,6 +13,13 @@
 // highest, and no other. An index or length out of range is clamped and reported.
 namespace restride::cpu {
 
+/// What one load and one shuffle serve, where a byte cannot cross a whole vector.
+enum class Shuffle : uint8_t {
+  kVector,  ///< Each window of the output takes from the same window of a loaded vector.
+  kWindow,  ///< They all take from one loaded window.
+  kWords,   ///< Whole 4-byte words, from anywhere in a loaded vector.
+};
+
 /// A row whose elements come from the same source offsets in every row.
 struct Pattern : Item {
   Vector<int64_t> offsets;
@@ -21,7 +29,7 @@ struct Pattern : Item {
   int64_t group_rows = 1;
   int64_t steps = 0;
   int64_t terms = 0;
-  bool whole_vectors = false;  ///< A load fills a vector; otherwise it repeats one window.
+  Shuffle shuffle = Shuffle::kVector;
   Vector<int64_t> loads;
   Vector<Byte> tables;
   int64_t read_begin = 0;  ///< A group's loads lie in `read_begin..read_end` from its first row.
@@ -34,17 +42,26 @@ inline constexpr int64_t kLongestPatternGroup = 512;
 /// In a shuffle table: this byte comes from another term.
 inline constexpr Byte kSkipByte = 0x80;
 
-/// What all the tiles of a plan have in common.
+/// The most rows or columns in a tile that has a table of them.
+inline constexpr int64_t kLongestTable = 1024;
+
+/// In a table of rows, this or anything near it is a gap in the source.
+inline constexpr int64_t kNoRow = std::numeric_limits<int64_t>::min() / 2;
+
+/// What all the tiles of a plan have in common. Where a tile has a table, that replaces the rows'
+/// stride in the destination, or the columns' in the source.
 struct Job {
   Axis rows;
   Axis cols;
-  const int64_t* row_offsets = nullptr;  ///< Where the rows are destinations: each one's offset.
-  const int64_t* col_offsets = nullptr;  ///< Where the columns are sources. For interleaving only.
-  int64_t outer_stride = 0;              ///< In the source, of the loop just outside the kernel.
-  const Byte* src_begin = nullptr;
-  const Byte* src_end = nullptr;
+  int64_t outer_stride = 0;        ///< In the source, of the loop just outside the kernel.
+  int64_t next_tile = 0;           ///< In the source, from most tiles to the one that follows.
+  bool has_gaps = false;           ///< The table of rows does.
+  bool has_adjacent_rows = false;  ///< In the destination, each begins where the last one ends.
+  bool has_sources = false;        ///< The table of columns leads to other tensors.
+  int64_t col_reach = 0;           ///< No column of a tile starts further on, sources aside.
   const Pattern* pattern = nullptr;
   DType value_type;
+  Axis mirrored;
   Lookup lookup;
   std::span<const Lookup> more_lookups;
   int64_t lowest_value = 0;  ///< For the check kernel.
@@ -55,21 +72,30 @@ struct Job {
   bool prefetch = false;
 };
 
-/// The pointers are those of position (`row`, `col`), before any mirror or lookup.
+/// The pointers are those of position (`row`, `col`), before any mirror or lookup of the kernel's.
 struct Tile {
-  Byte* dst;
-  const Byte* src;
-  const Byte* values;
-  int64_t row;
-  int64_t rows;
-  int64_t col;
-  int64_t cols;
-  int64_t width;  ///< Less than the job's where very wide elements are cut into slices.
+  Byte* dst = nullptr;
+  const Byte* src = nullptr;
+  const Byte* values = nullptr;
+  int64_t row = 0;
+  int64_t rows = 1;
+  int64_t col = 0;
+  int64_t cols = 1;
+  int64_t width = 0;  ///< Less than the job's where very wide elements are cut into slices.
+  const int64_t* row_offsets = nullptr;  ///< From `dst`.
+  const int64_t* col_offsets = nullptr;  ///< From `src`.
+  const Byte* src_begin = nullptr;
+  const Byte* src_end = nullptr;
 };
 
 inline Byte* dst_row(const Job& job, const Tile& tile, int64_t row) {
   return tile.dst +
-         (job.row_offsets != nullptr ? job.row_offsets[tile.row + row] : row * job.rows.dst_stride);
+         (tile.row_offsets != nullptr ? tile.row_offsets[row] : row * job.rows.dst_stride);
+}
+
+/// From a position of a mirrored axis to the one that it reads.
+constexpr int64_t steps_to_image(int64_t position, int64_t length) {
+  return position < length ? length - 1 - 2 * position : 0;
 }
 
 struct Kernel {
@@ -88,30 +114,30 @@ constexpr int64_t window_bytes(InstructionSet set) {
 /// From this width the kernels that copy whole elements can stream them.
 inline constexpr int64_t kStreamableWidth = 1024;
 
-/// The most rows in a tile of the transpose kernel.
-inline constexpr int64_t kMostTransposedRows = 1024;
-
 // Each function gives the variant for the job's width and strides.
 
 /// Any strides; vectorised where a row is contiguous or reversed.
 Kernel copy_kernel(InstructionSet set, const Job& job);
-/// The columns are mirrored.
+/// A table of columns, and any rows.
+Kernel offsets_kernel(InstructionSet set, const Job& job);
+/// The columns are mirrored. With a pattern, that has a shuffle for each length.
 Kernel mirror_rows_kernel(InstructionSet set, const Job& job);
 /// The rows are mirrored, and each column may have its own length.
 Kernel mirror_columns_kernel(InstructionSet set, const Job& job);
-/// An index for each element.
+/// An index for each element, and optionally a table of columns.
 Kernel gather_kernel(InstructionSet set, const Job& job);
 /// An index for each row.
 Kernel gather_rows_kernel(InstructionSet set, const Job& job);
 /// Single bytes from at most 256, by contiguous indices in this machine's byte order.
 Kernel byte_table_kernel(InstructionSet set, const Job& job);
-/// Follows `job.pattern`, by its shuffles where it has them. The destination is contiguous.
+/// Follows the shuffles of `job.pattern`. The destination is contiguous.
 Kernel pattern_kernel(InstructionSet set, const Job& job);
-/// Widths of 1, 2, 4 and 8: the source is contiguous along rows and the destination along columns.
+/// Widths of 1, 2, 4 and 8: the source is contiguous along rows and the destination along columns,
+/// and there is a table of rows.
 Kernel transpose_kernel(InstructionSet set, const Job& job);
 /// The same widths: two to four rows make up a source that is contiguous, forwards or backwards.
 Kernel deinterleave_kernel(InstructionSet set, const Job& job);
-/// The same widths: two to four columns, each contiguous in the source, fill the destination.
+/// The same widths: a table of two to four columns, each contiguous, fills the destination.
 Kernel interleave_kernel(InstructionSet set, const Job& job);
 /// Moves nothing: compares the values with the job's lowest and highest.
 Kernel check_kernel(InstructionSet set, const Job& job);
@@ -122,8 +148,12 @@ void stream_bytes(InstructionSet set, Byte* dst, const Byte* src, int64_t count)
 void finish_streaming();
 
 /// The source offsets that `count` indices choose. False where one is out of range.
-bool resolve_indices(InstructionSet set, const Job& job, const Byte* values, int64_t count,
-                     int64_t* offsets);
+bool resolve_indices(InstructionSet set, const Job& job, const Byte* values, int64_t stride,
+                     int64_t count, int64_t* offsets);
+
+/// Lengths, cut to `0..most`. False where one had to be cut.
+bool read_lengths(InstructionSet set, DType type, const Byte* values, int64_t stride, int64_t count,
+                  int64_t most, int64_t* lengths);
 
 /// The integer at `value`. A uint64 from 2^63 up comes back negative.
 int64_t load_integer(DType type, const Byte* value);

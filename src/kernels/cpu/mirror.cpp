@@ -96,6 +96,38 @@ struct RowMirror<DenseRun<LaneReverser<kWidth>>> {
   }
 };
 
+/// Rows that fit one shuffle. Each store runs into the next row, which then overwrites it. Returns
+/// how many rows it took: the last few would pass the end of the tile or of the source.
+template <int64_t kBytes>
+int64_t shuffle_rows(const Job& job, const Tile& tile, const int64_t* lengths) {
+  const Pattern& pattern = *job.pattern;
+  const Axis rows = job.rows;
+  const Byte* const tables = pattern.tables.data();
+  Byte* dst = tile.dst;
+  const Byte* src = tile.src + pattern.read_begin;
+  const auto is_safe = [&](int64_t row) {
+    return distance(src + row * rows.src_stride, tile.src_end) >= kBytes;
+  };
+  int64_t count = tile.rows + 1 - ceil_div(kBytes, rows.dst_stride);
+  while (count > 0 && !is_safe(count - 1)) --count;
+  if (count <= 0 || !is_safe(0)) return 0;
+#pragma GCC unroll 4
+  for (int64_t row = 0; row < count; ++row, dst += rows.dst_stride, src += rows.src_stride)
+    store<kBytes>(permute<kBytes>(load<kBytes>(src), load<kBytes>(tables + lengths[row] * kBytes)),
+                  dst);
+  return count;
+}
+
+template <int64_t kBytes = 16>
+HWY_INLINE int64_t shuffle_rows_of_any_size(const Job& job, const Tile& tile,
+                                            const int64_t* lengths) {
+  if constexpr (kBytes < kWindow) {
+    if (job.pattern->read_end - job.pattern->read_begin > kBytes)
+      return shuffle_rows_of_any_size<2 * kBytes>(job, tile, lengths);
+  }
+  return shuffle_rows<kBytes>(job, tile, lengths);
+}
+
 template <class Run>
 struct MirrorRows {
   static bool run(const Job& job, const Tile& tile) {
@@ -108,7 +140,12 @@ struct MirrorRows {
       part.rows = std::min(kValueChunk, tile.rows - row);
       valid &= read_lengths(job.value_type, tile.values + row * job.rows.length_stride,
                             job.rows.length_stride, part.rows, job.cols.extent, lengths);
-      RowMirror<Run>::mirror(job, part, lengths);
+      const int64_t done =
+          job.pattern != nullptr ? shuffle_rows_of_any_size(job, part, lengths) : 0;
+      part.dst += done * job.rows.dst_stride;
+      part.src += done * job.rows.src_stride;
+      part.rows -= done;
+      RowMirror<Run>::mirror(job, part, lengths + done);
     }
     return valid;
   }
@@ -133,7 +170,7 @@ struct MirrorColumns {
     const Axis rows = job.rows;
     const Axis cols = job.cols;
     int64_t lasts[kChunk];
-    int64_t offsets[2 * kChunk];
+    int64_t offsets[kChunk];
     bool valid = true;
     for (int64_t first = 0; first < tile.cols; first += kChunk) {
       const int64_t count = std::min(kChunk, tile.cols - first);
@@ -142,16 +179,11 @@ struct MirrorColumns {
       for (int64_t col = 0; col < count; ++col) {
         lasts[col] = (lasts[col] - 1) * std::abs(rows.src_stride);
       }
-      // Each element is copied while the one below it is fetched.
-      const bool fetch = job.prefetch && Element::kWide && job.width <= kLongestPrefetchedRun;
       const Byte* src = tile.src - tile.row * rows.src_stride + first * cols.src_stride;
       for (int64_t row = 0; row < tile.rows; ++row) {
-        for (int64_t below = 0; below <= (fetch ? 1 : 0); ++below) {
-          mirrored_offsets(lasts, count, tile.row + row + below, rows.src_stride, cols.src_stride,
-                           offsets + below * count);
-        }
+        mirrored_offsets(lasts, count, tile.row + row, rows.src_stride, cols.src_stride, offsets);
         pick<Element>(tile.dst + row * rows.dst_stride + first * cols.dst_stride, cols.dst_stride,
-                      src, offsets, count, tile.width, fetch ? count : 0);
+                      src, offsets, count, tile.width, 0);
       }
     }
     return valid;
@@ -160,7 +192,9 @@ struct MirrorColumns {
 
 }  // namespace
 
-Kernel choose_mirror_rows(const Job& job) { return {"mirror rows", for_run<MirrorRows>(job)}; }
+Kernel choose_mirror_rows(const Job& job) {
+  return {job.pattern != nullptr ? "mirror by shuffles" : "mirror rows", for_run<MirrorRows>(job)};
+}
 
 Kernel choose_mirror_columns(const Job& job) {
   return {"mirror columns", for_element<MirrorColumns>(job)};

@@ -10,42 +10,32 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
+
+Kernel choose_offsets(const Job& job);
+
 namespace {
 
-template <class Element>
-struct FollowOffsets {
-  static bool run(const Job& job, const Tile& tile) {
-    const int64_t* offsets = job.pattern->offsets.data();
-    const int64_t count = tile.cols;
-    const int64_t width = tile.width;
-    Byte* dst = tile.dst;
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      const Byte* src = tile.src + row * job.rows.src_stride;
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < count; ++i, dst += width) Element::copy(dst, src + offsets[i], width);
-    }
-    return true;
-  }
-};
-
-template <bool kWholeVectors>
+template <Shuffle kShuffle>
 HWY_INLINE Vector<kVector> add_term(Vector<kVector> bytes, const Byte* src, Vector<kVector> table) {
-  return permute_into(bytes, kWholeVectors ? load(src) : load_window(src), table);
+#if HWY_MAX_BYTES == 32
+  if constexpr (kShuffle == Shuffle::kWords) return permute_words_into(bytes, load(src), table);
+#endif
+  return permute_into(bytes, kShuffle == Shuffle::kVector ? load(src) : load_window(src), table);
 }
 
 /// `kTerms` is 0 where the count is not a constant.
-template <int64_t kTerms, bool kWholeVectors>
+template <int64_t kTerms, Shuffle kShuffle>
 HWY_INLINE Vector<kVector> shuffle_step(const Byte* src, const int64_t* loads, const Byte* tables,
                                         int64_t terms) {
   auto bytes = hn::Zero(Bytes<kVector>());
   for (int64_t term = 0; term < (kTerms != 0 ? kTerms : terms); ++term) {
-    bytes = add_term<kWholeVectors>(bytes, src + loads[term], load(tables + term * kVector));
+    bytes = add_term<kShuffle>(bytes, src + loads[term], load(tables + term * kVector));
   }
   return bytes;
 }
 
 /// Whole groups. A group's last vector may run into the next group, which then overwrites it.
-template <int64_t kTerms, bool kWholeVectors>
+template <int64_t kTerms, Shuffle kShuffle>
 HWY_INLINE void shuffle_groups(const Pattern& pattern, int64_t groups, Byte* dst, int64_t dst_step,
                                const Byte* src, int64_t src_step) {
   const int64_t* loads = pattern.loads.data();
@@ -63,7 +53,7 @@ HWY_INLINE void shuffle_groups(const Pattern& pattern, int64_t groups, Byte* dst
       for (; groups > 0; --groups, dst += dst_step, src += src_step) {
         auto bytes = hn::Zero(Bytes<kVector>());
         for (int64_t term = 0; term < kTerms; ++term) {
-          bytes = add_term<kWholeVectors>(bytes, src + own_loads[term], own_tables[term]);
+          bytes = add_term<kShuffle>(bytes, src + own_loads[term], own_tables[term]);
         }
         store(bytes, dst);
       }
@@ -74,14 +64,14 @@ HWY_INLINE void shuffle_groups(const Pattern& pattern, int64_t groups, Byte* dst
   const int64_t steps = pattern.steps;
   for (; groups > 0; --groups, dst += dst_step, src += src_step) {
     for (int64_t step = 0; step < steps; ++step) {
-      store(shuffle_step<kTerms, kWholeVectors>(src, loads + step * terms,
-                                                tables + step * terms * kVector, terms),
+      store(shuffle_step<kTerms, kShuffle>(src, loads + step * terms,
+                                           tables + step * terms * kVector, terms),
             dst + step * kVector);
     }
   }
 }
 
-template <int64_t kTerms, bool kWholeVectors>
+template <int64_t kTerms, Shuffle kShuffle>
 bool shuffle(const Job& job, const Tile& tile) {
   const Pattern& pattern = *job.pattern;
   const int64_t row_bytes = tile.cols * tile.width;
@@ -89,8 +79,8 @@ bool shuffle(const Job& job, const Tile& tile) {
   const int64_t src_step = pattern.group_rows * job.rows.src_stride;
   const int64_t bytes = tile.rows * row_bytes;
   // Groups that start from `first_safe` up to `last_safe` load only bytes of the source.
-  const int64_t first_safe = distance(tile.src, job.src_begin) - pattern.read_begin;
-  const int64_t last_safe = distance(tile.src, job.src_end) - pattern.read_end;
+  const int64_t first_safe = distance(tile.src, tile.src_begin) - pattern.read_begin;
+  const int64_t last_safe = distance(tile.src, tile.src_end) - pattern.read_end;
   const auto is_safe = [&](int64_t group) {
     return group * src_step >= first_safe && group * src_step <= last_safe;
   };
@@ -103,26 +93,26 @@ bool shuffle(const Job& job, const Tile& tile) {
     int64_t count = 1;
     if (!is_safe(group)) {
       rest.rows = std::min(left, dst_step) / row_bytes;
-      for_element<FollowOffsets>(job)(job, rest);
+      rest.col_offsets = pattern.offsets.data();
+      choose_offsets(job).run(job, rest);
     } else if (left < pattern.steps * kVector) {
       Byte last[kLongestPatternGroup];
-      shuffle_groups<kTerms, kWholeVectors>(pattern, 1, last, 0, rest.src, 0);
+      shuffle_groups<kTerms, kShuffle>(pattern, 1, last, 0, rest.src, 0);
       copy_bytes(rest.dst, last, std::min(left, dst_step));
     } else {
       count += (left - pattern.steps * kVector) / dst_step;
       while (!is_safe(group + count - 1)) --count;
-      shuffle_groups<kTerms, kWholeVectors>(pattern, count, rest.dst, dst_step, rest.src, src_step);
+      shuffle_groups<kTerms, kShuffle>(pattern, count, rest.dst, dst_step, rest.src, src_step);
     }
     group += count;
   }
   return true;
 }
 
-template <bool kWholeVectors>
+template <Shuffle kShuffle>
 KernelFunction for_terms(int64_t terms) {
-  constexpr std::array kByTerms = {shuffle<0, kWholeVectors>, shuffle<1, kWholeVectors>,
-                                   shuffle<2, kWholeVectors>, shuffle<3, kWholeVectors>,
-                                   shuffle<4, kWholeVectors>};
+  constexpr std::array kByTerms = {shuffle<0, kShuffle>, shuffle<1, kShuffle>, shuffle<2, kShuffle>,
+                                   shuffle<3, kShuffle>, shuffle<4, kShuffle>};
   return kByTerms[terms < std::ssize(kByTerms) ? terms : 0];
 }
 
@@ -130,11 +120,13 @@ KernelFunction for_terms(int64_t terms) {
 
 Kernel choose_pattern(const Job& job) {
   const Pattern& pattern = *job.pattern;
-  if (pattern.steps == 0) return {"offset pattern", for_element<FollowOffsets>(job)};
   if constexpr (kWindow < kVector) {
-    if (!pattern.whole_vectors) return {"shuffle pattern", for_terms<false>(pattern.terms)};
+    if (pattern.shuffle == Shuffle::kWindow)
+      return {"shuffle pattern", for_terms<Shuffle::kWindow>(pattern.terms)};
+    if (pattern.shuffle == Shuffle::kWords)
+      return {"shuffle pattern", for_terms<Shuffle::kWords>(pattern.terms)};
   }
-  return {"shuffle pattern", for_terms<true>(pattern.terms)};
+  return {"shuffle pattern", for_terms<Shuffle::kVector>(pattern.terms)};
 }
 
 }  // namespace restride::cpu::HWY_NAMESPACE

@@ -13,30 +13,63 @@ HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int64_t kWidth>
-HWY_INLINE void transpose_elements(const Job& job, const Tile& tile, int64_t first_row,
-                                   int64_t end_row, int64_t first_col, int64_t end_col) {
-  const int64_t stride = job.cols.src_stride;
-  for (int64_t row = first_row; row < end_row; ++row) {
-    Byte* dst = dst_row(job, tile, row);
-    const Byte* src = tile.src + row * kWidth;
-    for (int64_t col = first_col; col < end_col; ++col) {
-      copy_exactly<kWidth>(dst + col * kWidth, src + col * stride);
+constexpr bool is_row(int64_t offset) { return offset > kNoRow / 2; }
+
+// Where a tile's columns start in the source. A table costs a fifth more than a stride.
+
+struct StridedColumns {
+  static StridedColumns of(const Job& job, const Tile& tile) {
+    return {tile.src, job.cols.src_stride};
+  }
+  HWY_INLINE const Byte* first() const { return src; }
+  HWY_INLINE StridedColumns from(int64_t col) const { return {src + col * stride, stride}; }
+
+  const Byte* src;
+  int64_t stride;
+};
+
+struct ListedColumns {
+  static ListedColumns of(const Job& /*job*/, const Tile& tile) {
+    return {tile.src, tile.col_offsets};
+  }
+  HWY_INLINE const Byte* first() const { return src + *offsets; }
+  HWY_INLINE ListedColumns from(int64_t col) const { return {src, offsets + col}; }
+
+  const Byte* src;
+  const int64_t* offsets;
+};
+
+/// Some rows and columns of a tile.
+template <class Columns>
+struct Block {
+  Byte* dst;
+  const int64_t* row_offsets;
+  int64_t rows;
+  Columns columns;
+  int64_t cols;
+};
+
+template <int64_t kWidth, class Columns>
+HWY_NOINLINE void transpose_elements(const Block<Columns> block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for (int64_t col = 0; col < block.cols && is_row(block.row_offsets[row]); ++col) {
+      copy_exactly<kWidth>(block.dst + block.row_offsets[row] + col * kWidth,
+                           block.columns.from(col).first() + row * kWidth);
     }
   }
 }
 
 /// Gives `kBytes` of each of `16 / kWidth` rows.
-template <int64_t kWidth, int64_t kBytes>
-HWY_INLINE void transpose_block(const Byte* src, int64_t stride, Vector<kBytes>* rows) {
+template <int64_t kWidth, int64_t kBytes, class Columns>
+HWY_INLINE void transpose_block(Columns columns, Vector<kBytes>* rows) {
   constexpr int64_t kRows = 16 / kWidth;
   const Lanes<kBytes, kWidth> d;
   hn::Vec<decltype(d)> lanes[2][kRows];
 #pragma GCC unroll 16
-  for (int64_t i = 0; i < kRows; ++i, src += stride) {
+  for (int64_t i = 0; i < kRows; ++i, columns = columns.from(1)) {
     // Or the compiler works out every column's address in advance, and has to spill them.
-    asm("" : "+r"(src));
-    lanes[0][i] = hn::BitCast(d, load_blocks<kBytes>(src, kRows * stride));
+    asm("" : "+r"(columns.src));
+    lanes[0][i] = hn::BitCast(d, load_blocks<kBytes, kRows>(columns));
   }
   // A perfect shuffle, repeated log2(rows) times, is a transposition.
   int from = 0;
@@ -54,100 +87,158 @@ HWY_INLINE void transpose_block(const Byte* src, int64_t stride, Vector<kBytes>*
   for (int64_t i = 0; i < kRows; ++i) rows[i] = hn::BitCast(Bytes<kBytes>(), lanes[from][i]);
 }
 
-/// Moves `kSpan` bytes of the first `count` rows of a block.
-template <int64_t kWidth, int64_t kSpan>
-HWY_INLINE void store_block(Byte* dst, const int64_t* row_offsets, int64_t count, const Byte* src,
-                            int64_t stride, int64_t ahead) {
+/// Moves `kSpan` bytes of each row of a block. `kRagged` allows for gaps and for fewer rows.
+template <int64_t kWidth, int64_t kSpan, bool kRagged, class Columns>
+HWY_INLINE void store_block(const Block<Columns>& block, int64_t ahead) {
   constexpr int64_t kRows = 16 / kWidth;
   constexpr int64_t kBytes = std::min(kSpan, kVector);
 #pragma GCC unroll 4
   for (int64_t at = 0; at < kSpan; at += kBytes) {
     Vector<kBytes> rows[kRows];
-    transpose_block<kWidth, kBytes>(src + at / kWidth * stride, stride, rows);
+    transpose_block<kWidth, kBytes>(block.columns.from(at / kWidth), rows);
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kRows; ++i) {
-      if (i >= count) break;
-      Byte* row = dst + row_offsets[i];
-      if (at == 0) prefetch_far(row + ahead);
+      if (kRagged && i >= block.rows) break;
+      if (kRagged && !is_row(block.row_offsets[i])) continue;
+      Byte* row = block.dst + block.row_offsets[i];
+      if (at == 0 && kSpan > 16) prefetch_far(row + ahead);
       store<kBytes>(rows[i], row + at);
     }
   }
 }
 
 /// A whole cache line of each row of a block, which a streaming store has to write in one go.
-template <int64_t kWidth>
-HWY_INLINE void stream_block(Byte* dst, const int64_t* row_offsets, const Byte* src,
-                             int64_t stride) {
+template <int64_t kWidth, class Columns>
+HWY_INLINE void stream_block(const Block<Columns>& block) {
   constexpr int64_t kParts = kCacheLine / kVector;
   Vector<kVector> parts[kParts][16 / kWidth];
-  for (int64_t part = 0; part < kParts; ++part) {
-    transpose_block<kWidth, kVector>(src + part * (kVector / kWidth) * stride, stride, parts[part]);
-  }
+  for (int64_t part = 0; part < kParts; ++part)
+    transpose_block<kWidth, kVector>(block.columns.from(part * (kVector / kWidth)), parts[part]);
   for (int64_t i = 0; i < 16 / kWidth; ++i) {
     for (int64_t part = 0; part < kParts; ++part) {
-      stream(parts[part][i], dst + row_offsets[i] + part * kVector);
+      stream(parts[part][i], block.dst + block.row_offsets[i] + part * kVector);
     }
   }
 }
 
-/// Strips of `kSpan` bytes of every row.
-template <int64_t kWidth, int64_t kSpan = kCacheLine>
-bool transpose(const Job& job, const Tile& tile) {
-  constexpr int64_t kRows = 16 / kWidth;
-  constexpr int64_t kCols = kSpan / kWidth;
-  if (tile.cols < kCols) {
-    if constexpr (kSpan > 16) return transpose<kWidth, kSpan / 2>(job, tile);
-    transpose_elements<kWidth>(job, tile, 0, tile.rows, 0, tile.cols);
+/// The last few rows load a whole block too, unless that would pass the source's end.
+template <class Columns>
+HWY_INLINE bool may_load_whole(const Job& job, const Tile& tile, int64_t byte,
+                               const Block<Columns>& block) {
+  if (block.rows * tile.width == 16 ||
+      job.col_reach + byte + 16 <= distance(tile.src, tile.src_end))
     return true;
-  }
-  const int64_t rows = tile.rows;
-  const int64_t whole_rows = rows / kRows * kRows;
-  const int64_t stride = job.cols.src_stride;
-  int64_t row_offsets[kMostTransposedRows];
-  int64_t any_bits = 0;
-  for (int64_t row = 0; row < rows; ++row) {
-    row_offsets[row] = distance(tile.dst, dst_row(job, tile, row));
-    any_bits |= misalignment(tile.dst + row_offsets[row], kCacheLine);
-  }
-  // The hardware follows only a few streams, and here each row and each column is one.
-  const int64_t ahead = job.prefetch ? 2 * kCacheLine : 0;
-  const bool fetch_columns = job.prefetch && std::abs(stride) >= kCacheLine;
+  bool fits = !job.has_sources;
+  for (int64_t col = 0; fits && col < block.cols; ++col)
+    fits = distance(block.columns.from(col).first(), tile.src_end) >= 16;
+  return fits;
+}
 
-  for (int64_t next = 0; next < tile.cols; next += kCols) {
-    const int64_t col = std::min(next, tile.cols - kCols);
-    Byte* dst = tile.dst + col * kWidth;
-    const Byte* src = tile.src + col * stride;
-    for (int64_t i = kCols; fetch_columns && i < 2 * kCols; ++i) {
-      for (int64_t at = 0; at < rows * kWidth; at += kCacheLine)
-        prefetch_far(src + i * stride + at);
-    }
-    if (kSpan == kCacheLine && job.stream && any_bits == 0 && col == next) {
-      for (int64_t row = 0; row < whole_rows; row += kRows) {
-        stream_block<kWidth>(dst, row_offsets + row, src + row * kWidth, stride);
-      }
+bool has_aligned_rows(const Tile& tile) {
+  int64_t bits = 0;
+  for (int64_t row = 0; row < tile.rows; ++row)
+    bits |= misalignment(tile.dst + tile.row_offsets[row], kCacheLine);
+  return bits == 0;
+}
+
+/// Fewer columns than fill 16 bytes, so the last is repeated. Where rows follow one another, each
+/// store runs into the next row, which then overwrites it.
+template <int64_t kWidth, class Columns>
+bool transpose_narrow(const Job& job, const Tile& tile) {
+  constexpr int64_t kRows = 16 / kWidth;
+  const int64_t row_bytes = tile.cols * kWidth;
+  int64_t offsets[kRows];
+  for (int64_t i = 0; i < kRows; ++i)
+    offsets[i] = Columns::of(job, tile).from(std::min(i, tile.cols - 1)).first() - tile.src;
+  const int64_t overrunning = job.has_adjacent_rows && tile.cols == job.cols.extent
+                                  ? tile.rows - kRows - 16 / row_bytes
+                                  : 0;
+  for (int64_t row = 0; row < tile.rows; row += kRows) {
+    const Block<ListedColumns> block{tile.dst,
+                                     tile.row_offsets + row,
+                                     std::min(kRows, tile.rows - row),
+                                     {tile.src + row * kWidth, offsets},
+                                     tile.cols};
+    if (!may_load_whole(job, tile, row * kWidth, block)) {
+      transpose_elements<kWidth>(block);
+    } else if (row < overrunning) {
+      store_block<kWidth, 16, false>(block, 0);
     } else {
-      for (int64_t row = 0; row < whole_rows; row += kRows) {
-        store_block<kWidth, kSpan>(dst, row_offsets + row, kRows, src + row * kWidth, stride,
-                                   ahead);
+      Vector<16> rows[kRows];
+      transpose_block<kWidth, 16>(block.columns, rows);
+      for (int64_t i = 0; i < block.rows; ++i) {
+        if (!is_row(block.row_offsets[i])) continue;
+        copy_short<8>(tile.dst + block.row_offsets[i], reinterpret_cast<Byte*>(rows + i),
+                      row_bytes);
       }
-    }
-    if (whole_rows == rows) continue;
-    // The last few rows load a whole block too, unless that would pass the source's end.
-    src += whole_rows * kWidth;
-    if (std::max<int64_t>(0, (kCols - 1) * stride) + 16 > distance(src, job.src_end)) {
-      transpose_elements<kWidth>(job, tile, whole_rows, rows, col, col + kCols);
-    } else {
-      store_block<kWidth, kSpan>(dst, row_offsets + whole_rows, rows - whole_rows, src, stride,
-                                 ahead);
     }
   }
   return true;
 }
 
+/// Strips of `kSpan` bytes of every row.
+template <int64_t kWidth, class Columns, int64_t kSpan = kCacheLine>
+bool transpose(const Job& job, const Tile& tile) {
+  constexpr int64_t kRows = 16 / kWidth;
+  constexpr int64_t kCols = kSpan / kWidth;
+  if (tile.cols < kCols) {
+    if constexpr (kSpan > 16) return transpose<kWidth, Columns, kSpan / 2>(job, tile);
+    return transpose_narrow<kWidth, Columns>(job, tile);
+  }
+  const int64_t rows = tile.rows;
+  const int64_t cols = tile.cols;
+  const Columns columns = Columns::of(job, tile);
+  const int64_t plain_rows = job.has_gaps ? 0 : rows / kRows * kRows;
+  const bool streams = kSpan == kCacheLine && job.stream && !job.has_gaps && has_aligned_rows(tile);
+  // The hardware follows only a few streams, and here each row and each column is one.
+  const int64_t ahead = !job.prefetch                    ? 0
+                        : cols * kWidth > 2 * kCacheLine ? 2 * kCacheLine
+                                                         : 32 * job.rows.dst_stride + kSpan - 1;
+  const bool fetch_columns = job.prefetch && cols > 16 &&
+                             std::abs(columns.from(1).first() - columns.first()) >= 2 * kCacheLine;
+
+  for (int64_t next = 0; next < cols; next += kCols) {
+    const int64_t col = std::min(next, cols - kCols);
+    for (int64_t i = next + kCols; fetch_columns && i < next + 2 * kCols; ++i) {
+      prefetch_run(i < cols ? columns.from(i).first()
+                            : columns.from(std::min(i - cols, cols - 1)).first() + job.next_tile,
+                   rows * kWidth);
+    }
+    Block<Columns> block{tile.dst + col * kWidth, tile.row_offsets, kRows, columns.from(col),
+                         kCols};
+    int64_t row = 0;
+    const auto advance = [&] {
+      row += kRows;
+      block.row_offsets += kRows;
+      block.columns.src += 16;
+    };
+    if constexpr (kSpan == kCacheLine) {
+      for (; streams && col == next && row < plain_rows; advance()) stream_block<kWidth>(block);
+    }
+    for (; row < plain_rows; advance()) store_block<kWidth, kSpan, false>(block, ahead);
+    for (; row < rows; advance()) {
+      block.rows = std::min(kRows, rows - row);
+      if (may_load_whole(job, tile, row * kWidth, block)) {
+        store_block<kWidth, kSpan, true>(block, ahead);
+      } else {
+        transpose_elements<kWidth>(block);
+      }
+    }
+  }
+  return true;
+}
+
+template <int64_t kWidth>
+bool transpose_any(const Job& job, const Tile& tile) {
+  return (tile.col_offsets != nullptr ? transpose<kWidth, ListedColumns>
+                                      : transpose<kWidth, StridedColumns>)(job, tile);
+}
+
 }  // namespace
 
 Kernel choose_transpose(const Job& job) {
-  constexpr std::array kByWidth = {transpose<1>, transpose<2>, transpose<4>, transpose<8>};
+  constexpr std::array kByWidth = {transpose_any<1>, transpose_any<2>, transpose_any<4>,
+                                   transpose_any<8>};
   return {"transpose", kByWidth[std::countr_zero<uint64_t>(job.width)]};
 }
 

@@ -68,9 +68,9 @@ HWY_INLINE int64_t position_of(int64_t index, const Lookup& lookup, bool is_sign
 HWY_INLINE int64_t resolve_ordinary(const Lookup& lookup, bool is_signed, const Byte* indices,
                                     int64_t count, int64_t* offsets) {
   constexpr int64_t kLanes = kVector / 8;
-  if (static_cast<uint64_t>(lookup.extent | lookup.stride) >> 32 != 0) return 0;
+  if (std::max(lookup.extent, std::abs(lookup.stride)) >> 31 != 0) return 0;
   const hn::FixedTag<int64_t, kLanes> d;
-  const Lanes<kVector, 4> halves;
+  const hn::FixedTag<int32_t, 2 * kLanes> halves;
   const auto from_end =
       hn::Set(d, is_signed && lookup.mode != IndexMode::kClip ? lookup.extent : 0);
   const auto last = hn::Set(d, lookup.extent - 1);
@@ -118,7 +118,7 @@ HWY_INLINE bool resolve(const Job& job, const Lookup lookup, const Byte* values,
   const DType type = job.value_type;
   const bool is_signed = type.kind == DType::Kind::kInt;
   // Scattered reads of the source keep the hardware from running ahead in the indices.
-  if (job.prefetch && stride == type.width) {
+  if (job.prefetch && stride == type.width && count > 1) {
     for (int64_t i = 0; i < count * stride; i += kCacheLine)
       prefetch_far(values + std::max(count * stride, 4 * kKiB) + i);
   }
@@ -135,10 +135,37 @@ HWY_INLINE bool resolve(const Job& job, const Lookup lookup, const Byte* values,
   return valid;
 }
 
-HWY_NOINLINE bool add_more_lookups(const Job& job, const Byte* values, int64_t stride,
-                                   int64_t count, int64_t* offsets) {
+/// Tuples of a constant size whose indices all lie in `0..n-1`; false at any other.
+template <class Index, size_t kSize>
+bool resolve_plain_tuples(const Job& job, const Byte* values, int64_t stride, int64_t count,
+                          int64_t* HWY_RESTRICT offsets) {
+  std::array<Lookup, kSize> lookups = {job.lookup};
+  std::copy_n(job.more_lookups.begin(), kSize - 1, lookups.begin() + 1);
+  for (int64_t i = 0; i < count; ++i, values += stride) {
+    if (job.prefetch) prefetch_far(values + 4 * kKiB);
+    int64_t offset = 0;
+    for (const Lookup& lookup : lookups) {
+      const int64_t index = load_as<Index>(values + lookup.index_offset);
+      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(lookup.extent)) return false;
+      offset += index * lookup.stride;
+    }
+    offsets[i] = offset;
+  }
+  return true;
+}
+
+HWY_NOINLINE bool resolve_tuples(const Job& job, const Byte* values, int64_t stride, int64_t count,
+                                 int64_t* offsets) {
+  constexpr std::array kPlain = {resolve_plain_tuples<int32_t, 2>, resolve_plain_tuples<int64_t, 2>,
+                                 resolve_plain_tuples<int32_t, 3>,
+                                 resolve_plain_tuples<int64_t, 3>};
+  const bool wide = job.value_type == kInt64;
+  if ((wide || job.value_type == kInt32) && job.more_lookups.size() <= 2 &&
+      kPlain[2 * (job.more_lookups.size() - 1) + wide](job, values, stride, count, offsets)) {
+    return true;
+  }
   int64_t more[kValueChunk];
-  bool valid = true;
+  bool valid = resolve(job, job.lookup, values, stride, count, offsets);
   for (const Lookup& lookup : job.more_lookups) {
     for (int64_t first = 0; first < count; first += kValueChunk) {
       const int64_t part = std::min(kValueChunk, count - first);
@@ -154,9 +181,8 @@ HWY_NOINLINE bool add_more_lookups(const Job& job, const Byte* values, int64_t s
 
 bool resolve_indices(const Job& job, const Byte* values, int64_t stride, int64_t count,
                      int64_t* offsets) {
-  bool valid = resolve(job, job.lookup, values, stride, count, offsets);
-  if (!job.more_lookups.empty()) valid &= add_more_lookups(job, values, stride, count, offsets);
-  return valid;
+  if (!job.more_lookups.empty()) return resolve_tuples(job, values, stride, count, offsets);
+  return resolve(job, job.lookup, values, stride, count, offsets);
 }
 
 bool read_lengths(DType type, const Byte* values, int64_t stride, int64_t count, int64_t most,
@@ -179,10 +205,14 @@ Kernel check_kernel(InstructionSet set, const Job& job) {
   return RESTRIDE_DISPATCH(set, choose_check)(job);
 }
 
-bool resolve_indices(InstructionSet set, const Job& job, const Byte* values, int64_t count,
-                     int64_t* offsets) {
-  return RESTRIDE_DISPATCH(set, resolve_indices)(job, values, job.cols.index_stride, count,
-                                                 offsets);
+bool resolve_indices(InstructionSet set, const Job& job, const Byte* values, int64_t stride,
+                     int64_t count, int64_t* offsets) {
+  return RESTRIDE_DISPATCH(set, resolve_indices)(job, values, stride, count, offsets);
+}
+
+bool read_lengths(InstructionSet set, DType type, const Byte* values, int64_t stride, int64_t count,
+                  int64_t most, int64_t* lengths) {
+  return RESTRIDE_DISPATCH(set, read_lengths)(type, values, stride, count, most, lengths);
 }
 
 int64_t load_integer(DType type, const Byte* value) {

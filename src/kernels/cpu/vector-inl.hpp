@@ -42,13 +42,14 @@ HWY_INLINE void stream(Vector<kVector> bytes, Byte* aligned) {
   hn::Stream(bytes, Bytes<kVector>(), aligned);
 }
 
-/// Byte `i` of the result is byte `table[i]` of the window.
-HWY_INLINE Vector<kWindow> permute(Vector<kWindow> window, Vector<kWindow> table) {
+/// Byte `i` of the result is byte `table[i]` of the window, which may be a smaller one.
+template <int64_t kBytes = kWindow>
+HWY_INLINE Vector<kBytes> permute(Vector<kBytes> window, Vector<kBytes> table) {
 #if HWY_MAX_BYTES == 64
-  return {_mm512_permutexvar_epi8(table.raw, window.raw)};
-#else
-  return hn::TableLookupBytes(window, table);
+  if constexpr (kBytes == 64) return {_mm512_permutexvar_epi8(table.raw, window.raw)};
+  if constexpr (kBytes == 32) return {_mm256_permutexvar_epi8(table.raw, window.raw)};
 #endif
+  if constexpr (kBytes == 16) return hn::TableLookupBytes(window, table);
 }
 
 /// Permutes each window of `bytes` into `partial`, which is zero wherever `table` does not say
@@ -62,6 +63,17 @@ HWY_INLINE Vector<kVector> permute_into(Vector<kVector> partial, Vector<kVector>
   return hn::Or(partial, hn::TableLookupBytesOr0(bytes, table));
 #endif
 }
+
+#if HWY_MAX_BYTES == 32
+/// The same for 4-byte words, which only AVX2 moves further than bytes. A word of `table` is the
+/// number of one, or all `kSkipByte`.
+HWY_INLINE Vector<kVector> permute_words_into(Vector<kVector> partial, Vector<kVector> bytes,
+                                              Vector<kVector> table) {
+  const auto words = _mm256_permutevar8x32_ps(_mm256_castsi256_ps(bytes.raw), table.raw);
+  return {_mm256_castps_si256(
+      _mm256_blendv_ps(words, _mm256_castsi256_ps(partial.raw), _mm256_castsi256_ps(table.raw)))};
+}
+#endif
 
 /// A vector of copies of the window at `src`.
 HWY_INLINE Vector<kVector> load_window(const Byte* src) {
@@ -83,14 +95,15 @@ HWY_INLINE Vector<kVector> repeat_element(const Byte* src) {
   }
 }
 
-/// A vector of 16-byte blocks that lie `stride` apart.
-template <int64_t kBytes>
-HWY_INLINE Vector<kBytes> load_blocks(const Byte* src, int64_t stride) {
+/// A vector of the 16-byte blocks at every `kEvery`th of `places`.
+template <int64_t kBytes, int64_t kEvery, class Places>
+HWY_INLINE Vector<kBytes> load_blocks(const Places& places) {
   if constexpr (kBytes == 16) {
-    return load<16>(src);
+    return load<16>(places.first());
   } else {
-    return hn::Combine(Bytes<kBytes>(), load_blocks<kBytes / 2>(src + kBytes / 32 * stride, stride),
-                       load_blocks<kBytes / 2>(src, stride));
+    return hn::Combine(Bytes<kBytes>(),
+                       load_blocks<kBytes / 2, kEvery>(places.from(kBytes / 32 * kEvery)),
+                       load_blocks<kBytes / 2, kEvery>(places));
   }
 }
 

@@ -1,0 +1,117 @@
+// Choosing a kernel where indices or lengths change too often for the loops around it to follow.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "plan/pattern.hpp"
+#include "plan/plan.hpp"
+
+namespace restride {
+namespace {
+
+/// A band's part of the source stays in a core's own cache.
+constexpr int64_t kBandBytes = 256 * kKiB;
+
+}  // namespace
+
+/// Where the innermost axes hold all that steers, one table serves every row.
+bool Plan::try_shared_offsets() {
+  constexpr int64_t kFewestRows = 3;
+  const auto& axes = move_.axes;
+  const Lookup& lookup = job_.lookup;
+  if (job_.width >= kCacheLine || lookup.extent * std::abs(lookup.stride) > 3 * kMiB) return false;
+  Columns cols(move_);
+  const auto count = [&](bool (*test)(const Axis&)) {
+    return std::ranges::count_if(cols.axes, [&](size_t axis) { return test(axes[axis]); });
+  };
+  for (auto next = cols.next(move_); count(depends_on_values) < (move_.mirrors() ? 2 : 1);
+       next = cols.next(move_)) {
+    if (!next) return false;
+    cols.add(move_, *next);
+  }
+  const auto rows = plain_axis_outside(cols.axes.back());
+  if (count(reads_values) > 1 || !rows || axes[*rows].extent < kFewestRows) return false;
+  // Rows that lie far apart on both sides would each take a few bytes of many lines.
+  if (*rows + 1 != cols.axes.back() && cols.count * job_.width < 4 * kCacheLine) return false;
+  choose_offsets(cols);
+  return true;
+}
+
+void Plan::choose_for_mirror() {
+  constexpr int64_t kFewestShuffledRows = 256;
+  const int64_t width = job_.width;
+  const Axis& innermost = move_.axes.back();
+  if (innermost.role == Axis::Role::kMirrored) {
+    const bool many_rows = move_.size() >= kFewestShuffledRows * innermost.extent;
+    take_two_innermost();
+    if (many_rows && col_axis_.dst_stride == width &&
+        row_axis_.dst_stride == col_axis_.extent * width && row_axis_.extent >= 32) {
+      pattern_ = mirror_shuffles(col_axis_, width, context_.set);
+      job_.pattern = pattern_.get();
+    }
+    scalar_ = !pattern_ && !is_dense(col_axis_, width);
+    kernel_ = cpu::mirror_rows_kernel(context_.set, job_);
+    return cut_tiles(Tiling::kRows);
+  }
+  if (try_shared_offsets()) return;
+  if (width >= kCacheLine || innermost.extent < 8) return choose_offsets(Columns(move_));
+  band_bytes_ = std::max(4 * kCacheLine, kBandBytes / job_.mirrored.extent);
+  take_innermost_and(std::ranges::find(move_.axes, Axis::Role::kMirrored, &Axis::role) -
+                     move_.axes.begin());
+  scalar_ = true;
+  kernel_ = cpu::mirror_columns_kernel(context_.set, job_);
+  cut_tiles(reads_values(col_axis_) ? Tiling::kColumns : Tiling::kRows);
+}
+
+void Plan::choose_for_lookup() {
+  const auto& axes = move_.axes;
+  const Axis& innermost = axes.back();
+  if (!reads_values(innermost)) {
+    const bool in_runs = is_dense(innermost, job_.width) && innermost.extent > 4;
+    if (!reads_values(axes[axes.size() - 2]) || (!in_runs && innermost.extent < 32)) {
+      if (!try_shared_offsets()) choose_offsets(Columns(move_));
+      return;
+    }
+    take_two_innermost();
+    scalar_ = !in_runs;
+    kernel_ = cpu::gather_rows_kernel(context_.set, job_);
+    return cut_tiles(Tiling::kRows);
+  }
+  const bool byte_table =
+      is_byte_table(move_) && innermost.extent >= 64 && innermost.dst_stride == 1 &&
+      innermost.src_stride == 0 && (axes.size() == 1 || axes[axes.size() - 2].src_stride == 0) &&
+      !job_.value_type.byte_swapped && innermost.index_stride == job_.value_type.width;
+  if (byte_table) {
+    take_two_innermost();
+    kernel_ = cpu::byte_table_kernel(context_.set, job_);
+    return cut_tiles(Tiling::kRows);
+  }
+  if (!try_shared_offsets()) choose_gather();
+}
+
+/// An index for each element. Short axes become one loop, if their indices follow one another.
+void Plan::choose_gather() {
+  const auto& axes = move_.axes;
+  const int64_t index_stride = axes.back().index_stride;
+  Columns cols(move_);
+  for (auto next = cols.next(move_);
+       next && cols.count < 128 && axes[*next].index_stride == cols.count * index_stride;
+       next = cols.next(move_)) {
+    cols.add(move_, *next);
+  }
+  const size_t last = cols.axes.back();
+  if (cols.axes.size() == 1 && axes[last].src_stride == 0) {
+    take_two_innermost();
+  } else {
+    take_axes(last > 0 ? AxisList{last - 1} : AxisList{}, cols.axes);
+  }
+  scalar_ = true;
+  kernel_ = cpu::gather_kernel(context_.set, job_);
+  // Where every row picks from the same columns, a band of them at a time stays in the cache.
+  const bool same_columns = row_axis_.src_stride == 0 && col_axis_.src_stride != 0 &&
+                            row_axis_.extent > 1 && job_.width < kCacheLine;
+  band_bytes_ = std::max(tune("W", kCacheLine), tune("K", kBandBytes) / job_.lookup.extent);
+  cut_tiles(same_columns ? Tiling::kColumns : Tiling::kRows);
+}
+
+}  // namespace restride

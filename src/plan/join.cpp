@@ -1,0 +1,129 @@
+#include "plan/join.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <span>
+
+#include "core/arithmetic.hpp"
+#include "plan/bundle.hpp"
+#include "plan/normalise.hpp"
+
+namespace restride {
+namespace {
+
+bool is_plain(const Axis& axis) { return axis.role == Axis::Role::kAffine; }
+
+bool step_alike(std::span<const Axis> a, std::span<const Axis> b) {
+  return std::ranges::equal(a, b, [](const Axis& x, const Axis& y) {
+    return x.extent == y.extent && x.dst_stride == y.dst_stride && x.src_stride == y.src_stride &&
+           is_plain(x) && is_plain(y);
+  });
+}
+
+/// From the lowest byte that the move reads to the highest.
+int64_t source_span(const Move& move) {
+  int64_t span = move.width;
+  for (const Axis& axis : move.axes) span += (axis.extent - 1) * std::abs(axis.src_stride);
+  return span;
+}
+
+/// Lists the source of each `unit` bytes of the move's innermost run.
+void list_run(const Move& move, int64_t unit, const Byte* origin, Vector<int64_t>& sources) {
+  Bundle run;
+  run.axes.push_back({move.width / unit, unit, unit});
+  const Run inner = innermost_run(move);
+  for (size_t axis = move.axes.size(); axis-- > inner.outer_axes;) {
+    run.used = run.pitch *= run.axes.back().extent;
+    run.axes.push_back(move.axes[axis]);
+  }
+  const size_t first = sources.size();
+  sources.resize(first + inner.bytes / unit);
+  list_columns(move, run, {0, run.axes.back().extent}, {}, {}, &sources[first]);
+  for (int64_t& source : std::span(sources).subspan(first)) source += distance(origin, move.src);
+}
+
+/// How many moves at the front make up rows that are worth listing byte by byte.
+size_t count_pieces_of_row(std::span<const Move> moves) {
+  const Run first = innermost_run(moves[0]);
+  const auto rows = std::span(moves[0].axes).first(first.outer_axes);
+  if (rows.empty()) return 1;
+  const int64_t pitch = rows.back().dst_stride;
+  int64_t bytes = 0;
+  int64_t unit = 0;
+  bool has_runs = false;
+  for (size_t i = 0; i < moves.size(); ++i) {
+    const Run run = innermost_run(moves[i]);
+    if (distance(moves[0].dst, moves[i].dst) != bytes ||
+        !step_alike(std::span(moves[i].axes).first(run.outer_axes), rows)) {
+      return 1;
+    }
+    bytes += run.bytes;
+    unit = std::gcd(unit, moves[i].width);
+    has_runs |= moves[i].width >= kCacheLine / 2;
+    // Whole runs are copied faster than they are picked.
+    if (bytes > (has_runs ? 2 * kCacheLine : cpu::kLongestPatternGroup)) return 1;
+    if (bytes == pitch) return i + 1;
+  }
+  return 1;
+}
+
+}  // namespace
+
+bool join_alike(Move& move, const Move& next) {
+  const std::span<const Axis> axes = move.axes;
+  const bool joined = axes.size() == next.axes.size() + 1 && !is_plain(axes.back());
+  if (move.width != next.width || !step_alike(axes.first(axes.size() - joined), next.axes))
+    return false;
+  const int64_t dst_step = distance(move.dst, next.dst);
+  const int64_t src_step = distance(move.src, next.src);
+  if (!joined) {
+    // Kernels may read the gaps of a source, so an axis must not lead from one tensor to another.
+    if (dst_step == innermost_run(next).bytes) {
+      move.axes.push_back({1, dst_step, 0, 0, 0, Axis::Role::kSources});
+      move.sources = {0};
+    } else if (src_step != 0 && std::abs(src_step) <= source_span(next)) {
+      move.axes.push_back({1, 0, src_step, 0, 0, Axis::Role::kDestinations});
+      move.destinations = {0};
+    } else {
+      return false;
+    }
+  }
+  Axis& fan = move.axes.back();
+  if (fan.role == Axis::Role::kSources) {
+    if (dst_step != fan.extent * fan.dst_stride) return false;
+    move.sources.push_back(src_step);
+  } else {
+    if (src_step != fan.extent * fan.src_stride) return false;
+    move.destinations.push_back(dst_step);
+  }
+  ++fan.extent;
+  return true;
+}
+
+void join_short_rows(Vector<Move>& moves) {
+  for (size_t before = 0; before != moves.size();) {
+    before = moves.size();
+    size_t kept = 0;
+    for (size_t next = 0; next < moves.size(); ++kept) {
+      const auto rest = std::span(moves).subspan(next);
+      const auto pieces = rest.first(count_pieces_of_row(rest));
+      if (pieces.size() > 1) {
+        int64_t unit = 0;
+        for (const Move& piece : pieces) unit = std::gcd(unit, piece.width);
+        Vector<int64_t> sources;
+        for (const Move& piece : pieces) list_run(piece, unit, pieces[0].src, sources);
+        Move& row = pieces[0];
+        row.axes.resize(innermost_run(row).outer_axes);
+        row.axes.push_back({std::ssize(sources), unit, 0, 0, 0, Axis::Role::kSources});
+        row.width = unit;
+        row.sources = std::move(sources);
+      }
+      if (kept != next) moves[kept] = std::move(pieces[0]);
+      next += pieces.size();
+    }
+    moves.resize(kept);
+  }
+}
+
+}  // namespace restride

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "restride/plan/move.hpp"
+
+// The moves of one call often lie side by side: the inputs of a pack, the parts of a split, the
+// pieces of a short row. As one move they make one pass, and the kernels see whole rows. All moves
+// here are affine and normalised, and a joined one must be normalised again before it runs.
+namespace restride {
+
+/// Makes `next` one more source or destination of `move`, if the two differ only in where they
+/// start, and are neighbours on the other side.
+bool join_alike(Move& move, const Move& next);
+
+/// Joins moves that fill short rows between them, and step from row to row alike.
+void join_short_rows(Vector<Move>& moves);
+
+}  // namespace restride
