@@ -4,6 +4,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "links.hpp"
 #include "support.hpp"
 
 namespace restride::test {
@@ -55,6 +56,47 @@ TEST_F(Models, AreSavedFoldedAndRun) {
     EXPECT_THAT(values_of<int>(results.at("y")), ElementsAre(1, 1, 4, 3, 3, 2));
     EXPECT_THAT(values_of<int>(results.at("w")), ElementsAre(7, 7, 8, 8));
   }
+}
+
+/// The same operator under a name for which the exporter has no nodes.
+Operator renamed(std::string_view name) {
+  Operator op = find_operator(name);
+  op.name += "_renamed";
+  return op;
+}
+
+TEST_F(Models, HoldAnyOperatorAsAGather) {
+  for (uint64_t seed = 0; seed < 150; ++seed) {
+    Random random(seed);
+    const Tensor x = guarded_view(random, {kInt32, {random.between(1, 5), 3, 4}});
+    const Link link = random_link(random, x);
+    const Operator op = renamed(link.op);
+    Graph graph;
+    std::vector<Value> inputs = {graph.input("x", x.dtype(), x.shape())};
+    for (const Tensor& more : link.more_inputs) inputs.push_back(graph.constant(more));
+    graph.output("y",
+                 graph.add(op, inputs, {link.attributes.begin(), link.attributes.end()}).back());
+    graph.save(path_);
+    EXPECT_TRUE(holds(Session(Graph::load(path_)).run({{"x", x}}).at("y"),
+                      bytes_of(by_index_loop(link, x))))
+        << graph.to_text();
+  }
+}
+
+TEST_F(Models, HoldAnUnknownOperatorOnlyWithFixedShapesAndIndices) {
+  const Operator op = renamed("gather");
+  const auto save = [&](int64_t rows) {
+    Graph graph;
+    graph.output(
+        "y",
+        graph.add(op, {graph.input("x", kInt32, Shape{rows}), graph.input("i", kInt32, Shape{2})},
+                  {}, "n")[0]);
+    graph.save(path_);
+  };
+  const std::string refusal = "node \"n\": it can be saved only if ";
+  EXPECT_THAT([&] { save(extent("rows")); },
+              fails_with(ErrorCode::kValue, refusal + "x has a fixed shape, but that is (rows,)"));
+  EXPECT_THAT([&] { save(3); }, fails_with(ErrorCode::kValue, refusal + "indices is a constant"));
 }
 
 TEST_F(Models, ThatAreDamagedFoldOrGiveAnError) {

@@ -11,6 +11,11 @@ from models import assert_same, kinds, numbers, parse, run
 import restride as rs
 
 SCALE = int(os.environ.get("RESTRIDE_TEST_SCALE", "1"))
+TAKE_NAMED_EXTENTS = {
+    *("reverse", "reverse_sequence", "gather", "look_up", "gather_elements", "gather_nd", "copy"),
+    *("transpose", "reshape", "broadcast_to", "tile", "roll", "concat", "pack", "split"),
+    *("slice_", "pad"),
+}
 
 
 def check(graph, path, feeds, expected):
@@ -27,7 +32,7 @@ def test_random_chains(tmp_path):
         shape = random.integers(1, 7, random.integers(1, 5)).tolist()
         x = random_view(random, shape, random.choice(["u1", "i4", "i8"])).copy()
         chain, names, expected = random_chain(random, x, random.integers(1, 4))
-        fixed = {"unpack", "repack"} & {*names} or seed % 2
+        fixed = {*names} - TAKE_NAMED_EXTENTS or seed % 2
         graph = rs.Graph()
         declared = shape if fixed else [f"n{axis}" for axis in range(x.ndim)]
         graph.output("y", chain(graph.input("x", x.dtype, declared)))

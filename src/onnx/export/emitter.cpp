@@ -1,6 +1,7 @@
 #include "onnx/export/emitter.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "compute/compute.hpp"
 #include "graph/evaluation.hpp"
@@ -15,6 +16,8 @@ Shape Emitter::shape(ValueId id) const {
     fail(ErrorCode::kValue, "it can be saved only if the rank of {:?} is known", value.name);
   return *value.type.shape;
 }
+
+const Tensor* Emitter::contents(ValueId id) const { return contents_of(graph_, id); }
 
 Emitter::Inputs Emitter::node(std::string_view kind, const Inputs& inputs,
                               std::string_view attributes, size_t outputs) {
@@ -63,6 +66,12 @@ ValueId Emitter::list(const Ints& values) {
 
 ValueId Emitter::scalar(int64_t value, DType type) {
   return constant(compute::cast(Tensor::scalar(value), type));
+}
+
+ValueId Emitter::zero(DType type) {
+  Tensor element({type, {}});
+  std::memset(element.mutable_data(), 0, type.width);
+  return constant(std::move(element));
 }
 
 ValueId Emitter::cast(ValueId x, DType to) {
@@ -127,6 +136,12 @@ ValueId Exported::list(size_t attribute) const {
   if (!holder) return emit.extents(fixed(attribute).as_ints());
   const ValueId wide = emit.cast(*holder, kInt64);
   return emit.shape(wide).size() == 1 ? wide : emit.flatten(wide);
+}
+
+ValueId Exported::element(size_t attribute) const {
+  if (const auto holder = held(attribute)) return emit.node("Reshape", {*holder, emit.list({})});
+  if (fixed(attribute).is_element()) return emit.constant(fixed(attribute).as_element());
+  return emit.zero(emit.dtype(node.inputs[0]));
 }
 
 size_t Exported::axis(size_t attribute, size_t rank) const {

@@ -20,6 +20,8 @@ class Emitter {
   DType dtype(ValueId id) const { return graph_.values[id].type.dtype; }
   /// Throws where the rank is unknown.
   Shape shape(ValueId id) const;
+  /// Null where the value is no constant.
+  const Tensor* contents(ValueId id) const;
 
   /// Where its result is short and follows from constants, no node is added.
   ValueId node(std::string_view kind, const Inputs& inputs, std::string_view attributes = "");
@@ -29,6 +31,7 @@ class Emitter {
   ValueId constant(Tensor tensor);
   ValueId list(const Ints& values);
   ValueId scalar(int64_t value, DType type = kInt64);
+  ValueId zero(DType type);
 
   ValueId cast(ValueId x, DType to);
   ValueId flatten(ValueId x) { return node("Reshape", {x, list({-1})}); }
@@ -59,6 +62,8 @@ struct Exported {
   std::optional<ValueId> held(size_t attribute) const;
   /// As a list of int64.
   ValueId list(size_t attribute) const;
+  /// As a scalar of the data's type.
+  ValueId element(size_t attribute) const;
   size_t axis(size_t attribute, size_t rank) const;
 
   Emitter& emit;
@@ -71,5 +76,8 @@ using Export = Emitter::Inputs (*)(const Exported& call);
 // Each gives null for an operator that is not among its own.
 Export find_layout_export(std::string_view op);
 Export find_indexing_export(std::string_view op);
+
+/// Serves any operator, if its shapes are fixed and its indices are constants.
+Emitter::Inputs export_by_positions(const Exported& call);
 
 }  // namespace restride::onnx

@@ -1,7 +1,6 @@
 // The operators that take or need indices, as ONNX nodes.
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -125,15 +124,6 @@ ValueId pad_by_gathering(Emitter& emit, ValueId x, size_t axis, int64_t before, 
   return emit.node("Gather", {x, indices}, int_attribute("axis", static_cast<int64_t>(axis)));
 }
 
-ValueId pad_value(const Exported& call) {
-  Emitter& emit = call.emit;
-  if (const auto holder = call.held(2)) return emit.node("Reshape", {*holder, emit.list({})});
-  if (call.fixed(2).is_element()) return emit.constant(call.fixed(2).as_element());
-  Tensor zero({emit.dtype(call.node.inputs[0]), {}});
-  std::memset(zero.mutable_data(), 0, zero.dtype().width);
-  return emit.constant(std::move(zero));
-}
-
 ValueId pad_by_joining(Emitter& emit, ValueId x, int64_t axis, int64_t before, int64_t after,
                        ValueId value) {
   const ValueId shape = emit.node("Shape", {x});
@@ -164,13 +154,13 @@ Results export_pad(const Exported& call) {
       pads[shape.size() + axis] = after;
     } else if (before + after > 0) {
       x = mode == "constant"
-              ? pad_by_joining(emit, x, static_cast<int64_t>(axis), before, after, pad_value(call))
+              ? pad_by_joining(emit, x, static_cast<int64_t>(axis), before, after, call.element(2))
               : pad_by_gathering(emit, x, axis, before, after, mode);
     }
   }
   if (std::ranges::count(pads, 0) == std::ssize(pads)) return {x};
   Results inputs = {x, emit.list(pads)};
-  if (mode == "constant") inputs.push_back(pad_value(call));
+  if (mode == "constant") inputs.push_back(call.element(2));
   return {emit.node("Pad", inputs, word_attribute("mode", mode))};
 }
 
