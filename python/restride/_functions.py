@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     Bounds: TypeAlias = int | Sequence[int | None] | Array | Value | None
 
 _NATIVE = {name: _native.bind(name) for name in _native.operator_names()}
+if not TYPE_CHECKING:  # A type checker takes every public name.
+    __all__ = [*_NATIVE]
 
 
 def _operator(name: str) -> Any:
