@@ -203,6 +203,22 @@ MAKERS = [
 ]
 
 
+MAKERS_FOR_FLOATS = [each for each in MAKERS if each is not look_up]
+
+
+def with_gradient(maker, seed, dtype):
+    """A call, its input and result, a gradient of the result, and then the one of the input."""
+    random = np.random.default_rng(seed)
+    shape = random.integers(1, 6, 3)
+    x = np.arange(1, shape.prod() + 1, dtype=dtype).reshape(shape)
+    call, expected = maker(random, x)
+    expected = np.array(expected, order="C")
+    weights = random.integers(1, 9, expected.shape).astype(dtype)
+    with np.errstate(invalid="ignore"):  # The call's own constants are random bytes.
+        gradient = [weights[expected == each].sum() for each in x.flat]
+    return call, x, expected, weights, np.reshape(gradient, shape)
+
+
 def random_chain(random, x, length):
     """Returns a function of restride calls, their names, and what NumPy makes of `x`."""
     calls, names = [], []

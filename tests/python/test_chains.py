@@ -25,6 +25,11 @@ def generator(seed):
     return np.random.default_rng([seed, len(rs.get_instruction_set())])
 
 
+def test_every_operator_has_a_maker():
+    makers = {each.__name__.rstrip("_") for each in MAKERS}
+    assert makers >= {each.name for each in rs.operators()}
+
+
 @pytest.mark.parametrize("maker", MAKERS, ids=lambda maker: maker.__name__)
 def test_each_operator(maker):
     for seed in range(60 * SCALE):

@@ -18,19 +18,83 @@ from typing import Any
 from restride import _native
 
 DECLARATIONS = {name: _native.declaration(name) for name in _native.operator_names()}
+_OPERATORS = {name: _native.bind(name) for name in DECLARATIONS}
+
+
+def _places(part: str, key: str, value: Any) -> dict[str, tuple[int, ...]]:
+    return {
+        name: tuple(i for i, each in enumerate(declaration[part]) if each.get(key) == value)
+        for name, declaration in DECLARATIONS.items()
+    }
+
+
+_MANY_PLACES = _places("inputs", "many", True)
+_INDEX_PLACES = _places("inputs", "types", "integer")
+_ELEMENT_PLACES = _places("attributes", "kind", "element")
 
 
 class Call:
+    """An operator and its arguments.
+
+    Its operands are the inputs, and then the attributes that are elements, such as the value of
+    `pad`. Those that are not indices or lengths are its data, which it moves.
+    """
+
     def __init__(self, name: str, inputs: list[Any], attributes: tuple[Any, ...], out: Any) -> None:
         self.name, self.inputs, self.attributes, self.out = name, inputs, attributes, out
-        self.has_many_inputs: bool = DECLARATIONS[name]["inputs"][0].get("many", False)
+        self.has_many_inputs = bool(_MANY_PLACES[name])
         self.has_many_results: bool = DECLARATIONS[name]["results"] == "many"
+
+    @staticmethod
+    def of_operands(name: str, operands: Sequence[Any], attributes: Sequence[Any]) -> "Call":
+        places, attributes = _ELEMENT_PLACES[name], list(attributes)
+        count = len(operands) - len(places)
+        for i, place in enumerate(places):
+            attributes[place] = operands[count + i]
+        return Call(name, list(operands[:count]), tuple(attributes), None)
 
     def but(self, **changes: Any) -> "Call":
         return Call(
             self.name,
-            **{"inputs": self.inputs, "attributes": self.attributes, "out": self.out, **changes},
+            changes.get("inputs", self.inputs),
+            changes.get("attributes", self.attributes),
+            changes.get("out", self.out),
         )
+
+    @property
+    def elements(self) -> list[Any]:
+        return [self.attributes[place] for place in _ELEMENT_PLACES[self.name]]
+
+    @property
+    def operands(self) -> list[Any]:
+        return self.inputs + self.elements
+
+    @property
+    def indices(self) -> list[Any]:
+        """Lengths too."""
+        return [self.inputs[place] for place in _INDEX_PLACES[self.name]]
+
+    @property
+    def data(self) -> list[Any]:
+        return [each for i, each in enumerate(self.operands) if i not in _INDEX_PLACES[self.name]]
+
+    def with_operands(self, operands: Sequence[Any]) -> "Call":
+        return Call.of_operands(self.name, operands, self.attributes)
+
+    def without_operands(self) -> "Call":
+        return self.with_operands([None] * len(self.operands))
+
+    def with_data(self, data: Sequence[Any]) -> "Call":
+        operands = list(data)
+        for place in _INDEX_PLACES[self.name]:
+            operands.insert(place, self.inputs[place])
+        return self.with_operands(operands)
+
+    def with_indices(self, indices: Sequence[Any]) -> "Call":
+        inputs = list(self.inputs)
+        for i, place in enumerate(_INDEX_PLACES[self.name]):
+            inputs[place] = indices[i]
+        return self.but(inputs=inputs)
 
     @property
     def outs(self) -> list[Any]:
@@ -39,21 +103,22 @@ class Call:
         return list(self.out) if isinstance(self.out, (list, tuple)) else [self.out]
 
     def arguments(self) -> tuple[Any, ...]:
-        """As the native operator takes them."""
-        return (
-            *([self.inputs] if self.has_many_inputs else self.inputs),
-            *self.attributes,
-            self.out,
-        )
+        """As the native operator takes them, before `out`."""
+        return (*([self.inputs] if self.has_many_inputs else self.inputs), *self.attributes)
 
     def run(self) -> Any:
         """Through the library of its inputs."""
-        return _native.bind(self.name)(*self.arguments())
+        return _OPERATORS[self.name](*self.arguments(), self.out)
 
     def result_shapes(self) -> list[tuple[Any, ...]]:
-        """Checks all but the values of indices and lengths."""
+        """Checks all but the values of operands that are arrays."""
         types = [(each.dtype, each.shape) for each in self.inputs]
-        return _native.infer(self.name, types, self.attributes)
+        elements = [0 if _is_array(each) else each for each in self.elements]
+        return _native.infer(self.name, types, self.with_operands(types + elements).attributes)
+
+
+def _is_array(element: Any) -> bool:
+    return hasattr(element, "shape") and not type(element).__module__.startswith("numpy")
 
 
 def split_arguments(name: str, arguments: Sequence[Any]) -> Call:
@@ -66,25 +131,38 @@ _LIBRARIES = (
     ("torch", "Tensor", "pytorch"),
     ("cupy", "ndarray", "cupy"),
     ("jax", "Array", "jax"),
+    ("jax.core", "Tracer", "jax"),
     ("dask.array", "Array", "dask"),
 )
 
 
+_LIBRARY_OF_TYPE: dict[type, Any] = {}
+
+
 def library_of(array: Any) -> Any:
     """The module that serves it, or None for what NumPy takes."""
-    for library, kind, module in _LIBRARIES:
-        if isinstance(array, getattr(sys.modules.get(library), kind, ())):
-            return importlib.import_module(f"{__name__}.{module}")
-    return importlib.import_module(f"{__name__}.dlpack") if _native.is_foreign(array) else None
+    if not _native.is_foreign(array):
+        return None
+    if type(array) not in _LIBRARY_OF_TYPE:
+        modules = [
+            module
+            for library, kind, module in _LIBRARIES
+            if isinstance(array, getattr(sys.modules.get(library), kind, ()))
+        ]
+        name = modules[0] if modules else "dlpack"
+        _LIBRARY_OF_TYPE[type(array)] = importlib.import_module(f"{__name__}.{name}")
+    return _LIBRARY_OF_TYPE[type(array)]
 
 
 def apply(name: str, *arguments: Any) -> Any:
     """What the native operator does with arguments that it cannot take itself."""
+    call = split_arguments(name, arguments)
+    libraries = [*map(library_of, call.inputs)]
+    if libraries[0] is not None and libraries.count(libraries[0]) == len(libraries):
+        return libraries[0].apply(call)
     from restride._frameworks import dlpack
 
-    call = split_arguments(name, arguments)
-    data = call.inputs if call.has_many_inputs else call.inputs[:1]
-    owner = next(filter(None, map(library_of, data)), None)
+    owner = next(filter(None, libraries if call.has_many_inputs else libraries[:1]), None)
     if owner is None:
         # NumPy in, NumPy out, unless the indices have no values yet or `out` is another library's.
         lazy = [each for each in call.inputs if not dlpack.has_values(each)]

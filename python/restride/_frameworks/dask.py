@@ -1,10 +1,14 @@
 """Dask's arrays. The kernels work within blocks, and Dask moves the blocks."""
 
+import copy
+import functools
 import operator
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
+from dask.utils import format_bytes, parse_bytes
 
 import restride as rs
 from restride._frameworks import Call, dlpack
@@ -143,7 +147,7 @@ def _gather(x: Any, indices: Any, axis: int, batch_dims: int, mode: str) -> Any:
     return da.blockwise(_merge_picks, result, picks, (axis, *result), axis=axis, meta=meta)
 
 
-_OPERATORS: dict[str, Any] = {
+_BLOCK_BY_BLOCK: dict[str, Any] = {
     "reverse_sequence": _reverse_sequence,
     "reverse": _reverse,
     "gather": _gather,
@@ -151,12 +155,33 @@ _OPERATORS: dict[str, Any] = {
 }
 
 
-def apply(call: Call) -> Any:
-    if call.name not in _OPERATORS:
-        raise TypeError(
-            f"{call.name}: only {', '.join(_OPERATORS)} "
-            "take Dask's arrays. dask.array has the others."
+def _run_on_blocks(call: Call, *blocks: Any) -> Any:
+    results = call.but(inputs=list(blocks)).run()
+    return results if call.has_many_results else (results,)
+
+
+def _in_one_block(call: Call, shapes: list[Any]) -> Any:
+    """Serves any operator, as one task on whole arrays."""
+    x = call.inputs[0]
+    sizes = [each.nbytes for each in call.inputs if each.npartitions > 1]
+    limit = parse_bytes(dask.config.get("array.chunk-size"))
+    if sum(sizes) > limit:
+        raise ValueError(
+            f"{call.name}: it would join {format_bytes(sum(sizes))} into one block, but"
+            f" array.chunk-size is {format_bytes(limit)}. Allow that with rechunk(-1), or use the"
+            " function of dask.array."
         )
+    # The task runs later, when the caller may have changed a list among the attributes.
+    hollow = call.but(inputs=[], attributes=copy.deepcopy(call.attributes))
+    parts = dask.delayed(functools.partial(_run_on_blocks, hollow))(*call.inputs)
+    results = [
+        da.from_delayed(parts[i], shape, meta=_meta(x, len(shape)))
+        for i, shape in enumerate(shapes)
+    ]
+    return tuple(results) if call.has_many_results else results[0]
+
+
+def apply(call: Call) -> Any:
     if call.out is not None:
         raise TypeError(f"{call.name}: a lazy result has no out. dask.array.store writes it.")
     inputs = [
@@ -167,11 +192,13 @@ def apply(call: Call) -> Any:
         raise ValueError(
             f"{call.name}: the sizes of some blocks are unknown: call compute_chunk_sizes()"
         )
-    call.but(inputs=inputs).result_shapes()
+    shapes = call.but(inputs=inputs).result_shapes()
+    if call.name not in _BLOCK_BY_BLOCK:
+        return _in_one_block(call.but(inputs=inputs), shapes)
     inputs = [*map(_without_empty_blocks, inputs)]
     if call.name == "gather" and not isinstance(call.inputs[1], da.Array):
         inputs[1] = _in_useful_blocks(inputs[0], inputs[1], call.attributes[0])
-    return _OPERATORS[call.name](*inputs, *call.attributes)
+    return _BLOCK_BY_BLOCK[call.name](*inputs, *call.attributes)
 
 
 def _in_useful_blocks(x: Any, indices: Any, axis: int) -> Any:

@@ -49,8 +49,8 @@ def wrap(result: Any, like: Any) -> Any:
 
 
 def run_on_views(call: Call, library: Any) -> Any:
-    """Runs on NumPy's views of the arrays, and gives the results back to their library."""
-    inputs = [as_numpy(each) for each in call.inputs]
+    """Runs on NumPy's views of the library's readable arrays, and gives it the results."""
+    inputs = [library.view(each) if library_of(each) else each for each in call.inputs]
     if call.out is not None:
         many = isinstance(call.out, list | tuple)
         call.but(

@@ -52,14 +52,7 @@ def run(gpu: Gpu, call: Call) -> Any:
     x = next(filter(gpu.holds, [*call.inputs, *call.outs]))
     outs = call.outs
     if call.out is None:
-        fixed = tuple(
-            0 if hasattr(each, "device") and call.name == "pad" else each
-            for each in call.attributes
-        )
-        outs = [
-            gpu.empty(shape, gpu.dtype_name(x), x)
-            for shape in call.but(attributes=fixed).result_shapes()
-        ]
+        outs = [gpu.empty(shape, gpu.dtype_name(x), x) for shape in call.result_shapes()]
     views = [*map(view, outs)]
     on_views = Call(
         call.name,
@@ -67,7 +60,9 @@ def run(gpu: Gpu, call: Call) -> Any:
         (*map(view, call.attributes),),
         views if call.has_many_results else views[0],
     )
-    _on_stream(gpu, x, lambda: _native.bind(call.name, direct=True)(*on_views.arguments()))
+    _on_stream(
+        gpu, x, lambda: _native.bind(call.name, direct=True)(*on_views.arguments(), on_views.out)
+    )
     return tuple(outs) if call.has_many_results else outs[0]
 
 

@@ -2,6 +2,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from chains import MAKERS
 
 import restride as rs
 
@@ -59,6 +60,18 @@ def test_any_chunking():
             assert lazy.blocks[0].compute().shape[0] == lazy.chunks[0][0], seed
 
 
+@pytest.mark.parametrize("maker", MAKERS, ids=lambda maker: maker.__name__)
+def test_every_operator(maker):
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        x = random.integers(0, 999, random.integers(1, 5, 3), np.int16)
+        call, expected = maker(random, x)
+        with dask.config.set(scheduler=refuse_to_compute):
+            lazy = call(chunked(random, x))
+        assert (lazy.dtype, lazy.shape) == (expected.dtype, expected.shape), seed
+        assert lazy.compute().tolist() == expected.tolist(), seed
+
+
 def test_errors():
     x = da.arange(10, chunks=3)
     with pytest.raises(ValueError, match="axis is 1"):
@@ -67,8 +80,14 @@ def test_errors():
         rs.gather(x, [10]).compute()
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         rs.reverse(x[x > 2])
-    with pytest.raises(TypeError, match=r"dask\.array has the others"):
-        rs.transpose(x)
+
+
+def test_no_large_array_is_joined_unasked():
+    x = da.arange(200, chunks=50, dtype="i8")
+    with dask.config.set({"array.chunk-size": "1KiB"}):
+        with pytest.raises(ValueError, match=r"roll: it would join 1\.56 kiB into one block"):
+            rs.roll(x, 1)
+        assert rs.roll(x.rechunk(-1), 1)[0].compute() == 199
 
 
 def test_memory_maps(tmp_path):

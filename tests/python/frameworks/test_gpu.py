@@ -102,11 +102,11 @@ def test_pytorch_s_views_reach_the_kernels(cupy, monkeypatch):
     monkeypatch.setattr(TorchGpu, "stream", lambda *_: 0)
     calls = []
 
-    def run(name, inputs, attributes):
-        calls.append(name)
-        return library._on_gpu(name, *inputs, *attributes)
+    def run(call):
+        calls.append(call.name)
+        return library._on_gpu(call)
 
-    monkeypatch.setattr(library, "run", run)
+    monkeypatch.setattr(library, "_on_cpu", run)
     assert_equal(everything(example().requires_grad_()), expected)
     assert {*calls} >= {"reverse_sequence", "unpack", "gather"}
 

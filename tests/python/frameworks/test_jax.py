@@ -1,13 +1,19 @@
+import os
+from unittest import mock
+
 import array_api_strict
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from chains import MAKERS_FOR_FLOATS, with_gradient
 from jax.test_util import check_grads
 
 import restride as rs
 from restride._frameworks import jax as binding
+from restride._frameworks.jax import primitive
 
+SCALE = int(os.environ.get("RESTRIDE_TEST_SCALE", "1"))
 X = np.arange(24, dtype=np.float32).reshape(3, 4, 2)
 CALLS = {
     "reverse_sequence": (lambda x, n: rs.reverse_sequence(x, n, 1), [0, 4, 2]),
@@ -20,6 +26,21 @@ CALLS = {
     "fused": (rs.fuse(lambda x, i: rs.gather(rs.reverse(x), i)), [1, 1]),
 }
 each_call = pytest.mark.parametrize(("call", "second"), CALLS.values(), ids=CALLS)
+
+
+@pytest.fixture(params=["as chosen", "kernels", "by positions", "by positions, on another device"])
+def route(request, monkeypatch):
+    """By positions, each operator is served as a new one would be."""
+    if request.param == "kernels":
+        monkeypatch.setattr(primitive, "_kernels_are_faster", lambda *_: True)
+    if request.param.endswith("device"):
+        monkeypatch.setattr(
+            primitive.kernels, "run", lambda call, _, mapped: primitive.decompose(call, mapped)
+        )
+    with mock.patch.dict(primitive.DECOMPOSITIONS, clear="positions" in request.param):
+        primitive._compiled.clear_cache()
+        yield
+    primitive._compiled.clear_cache()
 
 
 @each_call
@@ -58,15 +79,67 @@ def test_vmap(call, second, axes):
     )
 
 
-@each_call
-def test_the_decomposition_for_other_devices(call, second, monkeypatch):
-    monkeypatch.setattr(
-        binding,
-        "_bind",
-        lambda name, inputs, *rest: binding._decompose(*inputs, name=name, attributes=rest),
-    )
-    result = jax.jit(lambda x, i: call(x, i))(X, jnp.array(second))
-    assert result.tolist() == call(X, np.array(second)).tolist()
+@pytest.mark.parametrize("maker", MAKERS_FOR_FLOATS, ids=lambda maker: maker.__name__)
+def test_every_operator_on_every_route(maker, route):
+    for seed in range(SCALE):
+        call, x, expected, weights, gradient = with_gradient(maker, seed, "f4")
+
+        @jax.jit
+        def both(xs, call=call, weights=weights):
+            results, pull = jax.vjp(jax.vmap(call), xs)
+            return results[1], pull(jnp.stack([weights, -weights]))[0][0], call(xs[1])
+
+        mapped, pulled, alone = map(np.asarray, both(np.stack([-x, x])))
+        assert (alone.shape, alone.tobytes()) == (expected.shape, expected.tobytes()), seed
+        assert mapped.tobytes() == expected.tobytes(), seed
+        assert pulled.tolist() == gradient.tolist(), seed
+
+
+def test_vmap_within_vmap_shares_what_is_not_mapped(route):
+    indices = jnp.array([[0, 2], [1, 1], [-1, 0]])
+
+    def picks(take, xs):
+        return jax.vmap(lambda i: jax.vmap(lambda x: take(x, i))(xs))(indices)
+
+    def value_and_gradient(take):
+        result, pull = jax.vjp(lambda xs: picks(take, xs), jnp.stack([X, -X]))
+        return result, pull(result)[0]
+
+    results = jax.jit(lambda: value_and_gradient(rs.gather))()
+    np.testing.assert_equal(*jax.device_get((results, value_and_gradient(lambda x, i: x[i]))))
+
+
+def test_the_value_of_pad_has_a_gradient(route):
+    assert jax.grad(lambda value: rs.pad(jnp.ones(2), (1, 2), value=value).sum())(5.0) == 3
+
+
+def test_every_bit_of_a_narrow_nan_stays():
+    bits = np.array([0x7F81, 0xFFC5], np.uint16)
+    result = jax.jit(lambda x: rs.concat([x, x]))(bits.view(jnp.bfloat16))
+    assert np.asarray(result).view(np.uint16).tolist() == bits.tolist() * 2
+
+
+@pytest.mark.parametrize(
+    ("call", "values", "message"),
+    [
+        (rs.gather, np.array([3]), r"indices\[0\] is 3"),
+        (rs.gather, np.array([2**32 - 1], np.uint32), "is 4294967295"),
+        (rs.gather_nd, np.array([0, -5]), "is -5"),
+        (rs.gather_elements, np.array([[[-4]]], np.int8), "is -4"),
+        (lambda x, n: rs.reverse_sequence(x, n, 1), np.array([0, 5, 0]), r"lengths\[1\] is 5"),
+        (jax.vmap(rs.gather), np.array([0, 4, 0]), "is 4"),
+    ],
+)
+def test_a_bad_value_is_an_error_when_the_code_runs(call, values, message):
+    with pytest.raises(Exception, match=message):
+        jax.jit(call)(X, values).block_until_ready()
+
+
+def test_a_large_result_comes_from_the_kernels():
+    x, flip = np.arange(2_000_000, dtype=np.int32), jax.jit(rs.reverse)
+    assert "callback" in flip.lower(x).as_text()
+    assert "callback" not in flip.lower(x[:9]).as_text()
+    np.testing.assert_array_equal(flip(x), x[::-1])
 
 
 def test_no_copy_on_the_cpu():
@@ -78,14 +151,10 @@ def test_no_copy_on_the_cpu():
 
 def test_errors():
     x = jnp.asarray(X)
-    with pytest.raises(Exception, match=r"indices\[0\] is 3"):
-        jax.jit(rs.gather)(x, jnp.array([3])).block_until_ready()
     with pytest.raises(ValueError, match="axis is 3"):
         jax.jit(lambda x: rs.reverse(x, 3))(x)
     with pytest.raises(ValueError, match="does not fit"):
         jax.jit(lambda x: rs.gather(x, [2**32]))(x)
-    with pytest.raises(TypeError, match=r"jax\.numpy has the others"):
-        jax.jit(rs.transpose)(x)
     with pytest.raises(TypeError, match="there is no out"):
         rs.reverse(x, out=x)
 
@@ -104,10 +173,12 @@ def test_gradients_with_jit_disabled():
         assert jax.grad(lambda x: rs.reverse(x)[0])(jnp.ones(3)).tolist() == [0, 0, 1]
 
 
-def test_gradients_within_shard_map():
+@pytest.mark.parametrize("call", [rs.reverse, lambda x, axis: rs.gather(x, [2, 1, 0], axis)])
+def test_gradients_within_shard_map(call, route):
     mesh = jax.make_mesh((1,), ("i",), axis_types=(jax.sharding.AxisType.Auto,))
     rows = jax.sharding.PartitionSpec("i")
-    flip = jax.shard_map(lambda x: rs.reverse(x, 1), mesh=mesh, in_specs=rows, out_specs=rows)
+    flip = jax.shard_map(lambda x: call(x, 1), mesh=mesh, in_specs=rows, out_specs=rows)
+    assert jax.jit(jax.grad(lambda x: flip(x)[0, 0]))(jnp.ones((1, 3))).tolist() == [[0, 0, 1]]
     assert jax.grad(lambda x: flip(x)[0, 0])(jnp.ones((1, 3))).tolist() == [[0, 0, 1]]
 
 

@@ -1,13 +1,17 @@
+import contextlib
+from unittest import mock
+
 import numpy as np
 import onnx
 import pytest
 import torch
-from chains import MAKERS, random_chain, random_view
+from chains import MAKERS, MAKERS_FOR_FLOATS, random_chain, random_view, with_gradient
 from models import run
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import restride as rs
+from restride._frameworks.pytorch import decompositions, gradients
 
 # PyTorch warns of its own deprecations.
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -58,12 +62,22 @@ def assert_equal(a, b):
     torch.testing.assert_close(a, b, rtol=0, atol=0)
 
 
-def test_every_operator_is_covered():
-    assert {name.split()[0] for name in CALLS} == {each.name for each in rs.operators()}
+@pytest.fixture(params=["own rules", "by positions"])
+def rules(request):
+    """By positions, each operator is served as a new one would be."""
+    tables = (
+        [] if request.param == "own rules" else [decompositions.DECOMPOSITIONS, gradients._RULES]
+    )
+    with contextlib.ExitStack() as stack:
+        for table in tables:
+            stack.enter_context(mock.patch.dict(table, clear=True))
+        yield
+    torch.compiler.reset()
+    torch._subclasses.FakeTensorMode.cache_clear()
 
 
 @pytest.mark.parametrize("maker", MAKERS, ids=lambda maker: maker.__name__)
-def test_every_route_gives_numpy_s_result(maker):
+def test_every_route_gives_numpy_s_result(maker, rules):
     for seed in range(25):
         random = np.random.default_rng(seed)
         x = random_view(
@@ -76,6 +90,15 @@ def test_every_route_gives_numpy_s_result(maker):
                 assert_equal(torch.as_tensor(result), expected)
             if maker.__name__ != "look_up":
                 assert call(tensor.to("meta")).shape == expected.shape
+
+
+@pytest.mark.parametrize("maker", MAKERS_FOR_FLOATS, ids=lambda maker: maker.__name__)
+def test_every_route_gives_numpy_s_gradient(maker, rules):
+    for seed in range(8):
+        call, *arrays = with_gradient(maker, seed, "f8")
+        x, _, weights, expected = map(torch.from_numpy, arrays)
+        assert_equal(torch.func.vjp(call, x)[1](weights)[0], expected)
+        assert_equal(torch.autograd.grad(call(x.requires_grad_()), x, weights)[0], expected)
 
 
 def test_chains_fuse_and_with_gradients_are_replayed():
@@ -127,7 +150,7 @@ def test_conjugate_and_negative_views():
 
 
 @each_call
-def test_gradients(call):
+def test_gradients(call, rules):
     x = example().requires_grad_()
     assert torch.autograd.gradcheck(call, x, check_forward_ad=True, check_batched_grad=True)
     assert torch.autograd.gradgradcheck(lambda x: call(x) ** 2, x)
@@ -159,7 +182,7 @@ def test_opcheck():
 
     with Recorder():
         everything(example())
-    assert len(calls) == len(rs.operators()) + 1
+    assert {op._opname for op in calls} == {"split_evenly", *(name.split()[0] for name in CALLS)}
     for op, arguments in calls.items():
         with_gradients = torch.utils._pytree.tree_map_only(
             torch.Tensor, lambda x: x.clone().requires_grad_(x.is_floating_point()), arguments
@@ -168,7 +191,7 @@ def test_opcheck():
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
-def test_compile(device):
+def test_compile(device, rules):
     x = example().to(device).requires_grad_()
     results = torch.compile(everything, fullgraph=True, backend="aot_eager")(x)
     expected = everything(x)
@@ -193,7 +216,28 @@ with torch.compiler.set_stance("fail_on_recompile"):
     assert result.stdout == "[[0.0, 1.0], [5.0, 3.0]]\ntorch.Size([4, 4])\n", result.stderr
 
 
-def test_vmap_over_lengths_and_indices():
+def test_sizes_stay_symbolic_where_the_shape_function_names_them(rules):
+    def function(x):
+        return rs.pad(rs.reshape(x, -1), (1, 2))
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    for shape, stance in [((3, 4), "default"), ((5, 7), "fail_on_recompile")]:
+        x = torch.rand(shape, requires_grad=True)
+        with torch.compiler.set_stance(stance):
+            result = compiled(x)
+        assert_equal(result, function(x))
+        assert_equal(torch.autograd.grad(result, x, result)[0], x)
+
+
+def test_a_backward_pass_refuses_indices_that_have_changed():
+    indices = torch.tensor([0, 1])
+    result = rs.gather(example().requires_grad_(), indices)
+    indices[0] = 2
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.sum().backward()
+
+
+def test_vmap_over_lengths_and_indices(rules):
     x, lengths = example(), torch.tensor([[1, 2, 3], [4, 0, 2]])
     for function in (lambda n: rs.reverse_sequence(x, n, 1), lambda n: rs.gather(x, n - 1, 1)):
         assert_equal(torch.vmap(function)(lengths), torch.stack([function(n) for n in lengths]))

@@ -1,8 +1,9 @@
 """PyTorch. A call takes the first of these routes that serves it:
 
-1. The native module, for tensors on the CPU that need nothing but their bytes moved.
-2. An operator of `torch.ops.restride`, for gradients and compiled code on the CPU, and for
-   a GPU once its kernels are switched on.
+1. The native module, for tensors on the CPU that need nothing but their bytes moved, and around
+   it an autograd function if they need gradients too.
+2. An operator of `torch.ops.restride`, for traced and compiled code on the CPU, and for a GPU once
+   its kernels are switched on.
 3. PyTorch's own operators, on other devices, under `torch.func`, and in an export to ONNX.
 """
 
@@ -14,6 +15,7 @@ from torch._C import (
     _is_torch_function_mode_enabled,
     _is_tracing,
     _len_torch_dispatch_stack,
+    _set_grad_enabled,
 )
 from torch._C._functorch import is_legacy_batchedtensor
 from torch._ops import _len_torch_dispatch_stack_pre_dispatch
@@ -22,7 +24,7 @@ from torch.compiler import is_dynamo_compiling
 
 from restride import _native
 from restride._frameworks import Call, dlpack, gpu, split_arguments
-from restride._frameworks.pytorch import checks, library, onnx_export
+from restride._frameworks.pytorch import by_positions, checks, library, onnx_export, schemas
 from restride._frameworks.pytorch.decompositions import DECOMPOSITIONS
 from restride._frameworks.pytorch.device import TorchGpu
 
@@ -82,40 +84,51 @@ def _is_transformed(tensors: list[torch.Tensor]) -> bool:
     return not is_dynamo_compiling() and any(map(is_legacy_batchedtensor, tensors))
 
 
-def _compute(call: Call) -> Any:
-    tensors = [_as_tensor(each) for each in call.inputs]
+def _are_plain_but_for_gradients(tensors: list[torch.Tensor]) -> bool:
+    if is_dynamo_compiling() or not torch.is_grad_enabled():
+        return False
+    _set_grad_enabled(False)
+    try:
+        return _native.are_plain_tensors(tensors)
+    finally:
+        _set_grad_enabled(True)
+
+
+def _compute(given: Call) -> Any:
+    tensors = [_as_tensor(each) for each in given.inputs]
+    if _are_plain_but_for_gradients([*tensors, *filter(torch.is_tensor, given.elements)]):
+        call = schemas.canonical(given, tensors)
+        return library.Recorded.apply(call, *call.data)
     if any(each.layout != torch.strided or each.is_nested for each in tensors):
-        raise TypeError(f"{call.name}: each input must be a dense tensor")
-    x = tensors[0]
-    name, attributes = library.canonical(call, x)
+        raise TypeError(f"{given.name}: each input must be a dense tensor")
+    call = schemas.canonical(given, tensors)
     exporting = not is_dynamo_compiling() and torch.onnx.is_in_onnx_export()
     on_cpu = all(each.device.type == "cpu" for each in tensors)
-    if (
-        (on_cpu or (gpu.KERNELS_ARE_ON and x.is_cuda))
-        and not exporting
-        and not _is_transformed(tensors)
-    ):
-        inputs: list[Any] = [tensors] if call.has_many_inputs else tensors
-        if not on_cpu and not torch.compiler.is_compiling():
-            with gpu.waiting_for_errors():
-                return library.run(name, inputs, attributes)
-        return library.run(name, inputs, attributes)
-    tensors = checks.on_one_device(call, name, tensors, attributes)
-    if exporting and name == "reverse_sequence":
-        return onnx_export.reverse_sequence(*tensors, *attributes)
-    return DECOMPOSITIONS[name](*([tensors] if call.has_many_inputs else tensors), *attributes)
+    has_kernels = on_cpu or (gpu.KERNELS_ARE_ON and tensors[0].is_cuda)
+    if has_kernels and not exporting and not _is_transformed(tensors):
+        if on_cpu or torch.compiler.is_compiling():
+            return schemas.run(call)
+        with gpu.waiting_for_errors():
+            return schemas.run(call)
+    call = checks.on_one_device(call, given.inputs)
+    if exporting and call.name == "reverse_sequence":
+        return onnx_export.reverse_sequence(*call.arguments())
+    if call.name in DECOMPOSITIONS:
+        return DECOMPOSITIONS[call.name](*call.arguments())
+    return by_positions.decompose(call)
+
+
+def _can_write_directly(call: Call, outs: list[Any]) -> bool:
+    if is_dynamo_compiling() or any(map(torch.is_tensor, call.elements)):
+        return False
+    tensors = [each for each in call.inputs + outs if isinstance(each, torch.Tensor)]
+    return _native.are_plain_tensors(tensors)
 
 
 def apply(call: Call) -> Any:
     outs = call.outs
-    tensors = [each for each in call.inputs + outs if isinstance(each, torch.Tensor)]
-    if (
-        call.out is not None
-        and not is_dynamo_compiling()
-        and all(map(is_readable, tensors))
-        and not library.has_live_value(call)
-    ):
-        result = library.KERNELS[call.name](*call.arguments())
+    if call.out is not None and _can_write_directly(call, outs):
+        result = library.KERNELS[call.name](*call.arguments(), call.out)
         for each in outs:
             if isinstance(each, torch.Tensor):
                 note_change(each)

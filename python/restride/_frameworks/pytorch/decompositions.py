@@ -1,4 +1,7 @@
-"""Each operator in PyTorch's own, on checked arguments. None of them waits for a device."""
+"""Operators in PyTorch's own, on checked arguments. None of them waits for a device.
+
+One that is missing here goes by its positions.
+"""
 
 import math
 from typing import Any
@@ -185,16 +188,13 @@ def concat(xs: list[Tensor], axis: int | None) -> Tensor:
     return torch.cat([x.reshape(-1) for x in xs] if axis is None else xs, axis or 0).contiguous()
 
 
-def split(x: Tensor, cuts: list[int], axis: int) -> list[Tensor]:
+def split(x: Tensor, cuts: list[int] | int, axis: int) -> list[Tensor]:
+    if not isinstance(cuts, list):
+        return [_new(part) for part in x.split([x.shape[axis] // cuts] * cuts, axis)]
     lead = (slice(None),) * (axis % x.ndim)
     return [
         _new(x[(*lead, slice(*ends))]) for ends in zip([None, *cuts], [*cuts, None], strict=True)
     ]
-
-
-def split_evenly(x: Tensor, sections: int, axis: int) -> list[Tensor]:
-    size = x.shape[axis] // sections
-    return [_new(part) for part in x.split([size] * sections, axis)]
 
 
 DECOMPOSITIONS: dict[str, Any] = {
@@ -212,7 +212,6 @@ DECOMPOSITIONS: dict[str, Any] = {
     "roll": roll,
     "slice": slice_,
     "split": split,
-    "split_evenly": split_evenly,
     "tile": lambda x, reps: x.repeat([1] * (x.ndim - len(reps)) + reps) if reps else _new(x),
     "transpose": lambda x, perm: _new(
         x.permute(list(range(x.ndim))[::-1] if perm is None else [axis % x.ndim for axis in perm])

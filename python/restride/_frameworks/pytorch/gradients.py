@@ -1,17 +1,19 @@
-"""Backward passes: moves where each element is read once, and PyTorch's sums where it is not.
+"""Backward passes that are faster than going by positions: moves, or sums along whole axes.
 
 Each takes the gradient of the result, the shape of the data, and the operator's other arguments.
+It gives None for a call that it does not serve.
 """
 
 import itertools
 import math
 from typing import Any
 
-import torch
 from torch import Tensor
 
 import restride as rs
 from restride import cuda
+from restride._frameworks import Call
+from restride._frameworks.pytorch import by_positions
 from restride._frameworks.pytorch import decompositions as ops
 
 
@@ -59,7 +61,7 @@ def _slice(grad: Tensor, shape: Any, *bounds: Any) -> Any:
     return rs.reverse(whole, backward) if backward else whole
 
 
-def _pad(grad: Tensor, shape: Any, pads: list[int], mode: str, value: Tensor) -> Any:
+def _pad(grad: Tensor, shape: Any, pads: list[int], mode: str, value: None) -> Any:
     amounts = ops.pad_amounts(pads, len(shape))
     if mode == "constant":
         return rs.slice(
@@ -76,19 +78,9 @@ def _pad(grad: Tensor, shape: Any, pads: list[int], mode: str, value: Tensor) ->
     return grad
 
 
-def _pad_value(grad: Tensor, shape: Any, pads: list[int], mode: str, value: Tensor) -> Tensor:
-    inside = torch.zeros(shape, dtype=torch.bool, device=grad.device)
-    border = ops.pad(inside, pads, "constant", inside.new_full((), mode == "constant"))
-    return torch.where(border, grad, 0).sum()
-
-
-def _split(grads: list[Tensor], shape: Any, cuts: list[int], axis: int) -> Any:
-    if sum(grad.shape[axis] for grad in grads) == shape[axis]:
-        return rs.concat(grads, axis)
-    whole = grads[0].new_zeros(shape)  # Cuts that go back make parts that overlap.
-    for grad, start, stop in zip(grads, [None, *cuts], [*cuts, None], strict=True):
-        whole[(*(slice(None),) * (axis % len(shape)), slice(start, stop))] += grad
-    return whole
+def _split(grads: list[Tensor], shape: Any, cuts: Any, axis: int) -> Any:
+    parts_overlap = sum(grad.shape[axis] for grad in grads) != shape[axis]
+    return None if parts_overlap else rs.concat(grads, axis)
 
 
 def _concat(grad: Tensor, shapes: Any, axis: int | None) -> list[Any]:
@@ -112,29 +104,29 @@ _RULES: dict[str, Any] = {
     "roll": lambda grad, shape, shift, axis: rs.roll(grad, [-each for each in shift], axis),
     "slice": _slice,
     "split": _split,
-    "split_evenly": lambda grads, shape, sections, axis: rs.concat(grads, axis),
     "tile": _tile,
     "transpose": _transpose,
     "unpack": lambda grads, shape, axis, num: rs.pack(grads, axis),
 }
 
 
-def remember(ctx: Any, inputs: Any, output: Any) -> None:
+def remember(ctx: Any, call: Call) -> None:
     """The data itself is never needed, so it is not kept alive."""
-    x, *rest = inputs
-    ctx.shape = [each.shape for each in x] if isinstance(x, list | tuple) else x.shape
-    ctx.save_for_backward(*[each if isinstance(each, Tensor) else None for each in rest])
-    ctx.rest = [None if isinstance(each, Tensor) else each for each in rest]
+    ctx.call = call.without_operands()
+    ctx.shapes = [each.shape for each in call.data]
+    ctx.has_rule = call.name in _RULES and not any(each.requires_grad for each in call.elements)
+    ctx.save_for_backward(*call.indices)
 
 
-def backward(name: str, ctx: Any, grad: Any) -> tuple[Any, ...]:
-    rest = [
-        fixed if saved is None else saved
-        for saved, fixed in zip(ctx.saved_tensors, ctx.rest, strict=True)
-    ]
-    # Beside lists of tensors, PyTorch takes an empty list for one, and wants a list back.
-    others: list[Any] = [[] if name == "split" and each == [] else None for each in rest]
-    if name == "pad" and ctx.needs_input_grad[-1]:
-        others[-1] = _pad_value(grad, ctx.shape, *rest)
+def of_data(ctx: Any, grads: list[Tensor]) -> list[Tensor | None]:
+    call = ctx.call.with_indices(ctx.saved_tensors)
     with cuda.defer_errors():  # The forward pass has checked the values.
-        return (_RULES[name](grad, ctx.shape, *rest), *others)
+        if ctx.has_rule:
+            pulled = _RULES[call.name](
+                grads if call.has_many_results else grads[0],
+                ctx.shapes if call.has_many_inputs else ctx.shapes[0],
+                *call.arguments()[1:],
+            )
+            if pulled is not None:
+                return (pulled if call.has_many_inputs else [pulled]) + [None] * len(call.elements)
+        return [*by_positions.gradients(call, ctx.shapes, grads)]
