@@ -24,7 +24,8 @@ int main() {
   const auto batch = rs::Tensor::view(tokens.data(), {2, 4});  // No copy.
   const auto lengths = rs::Tensor::of({3, 2});
 
-  bool right = show("backwards", rs::reverse_sequence(batch, lengths, 1), {3, 2, 1, 0, 5, 4, 0, 0});
+  const rs::Tensor backwards = rs::reverse_sequence(batch, lengths, /*seq_axis=*/1);
+  bool right = show("backwards", backwards, {3, 2, 1, 0, 5, 4, 0, 0});
   right &= show("columns 1 and 0", rs::gather(batch, rs::Tensor::of({1, 0}), 1), {2, 1, 5, 4});
   right &= show("second row", rs::unpack(batch)[1], {4, 5, 0, 0});
 
