@@ -32,8 +32,8 @@ def _gather(x: Any, indices: Any, axis: int, batch_dims: int, mode: str) -> Any:
     )
     for _ in range(batch_dims):
         take = jax.vmap(take)
-    is_wide_enough = mode == "wrap" and jnp.iinfo(indices.dtype).max >= x.shape[axis]
-    return take(x, indices if is_wide_enough else _wide(indices))
+    # To wrap, a large unsigned index must keep its value.
+    return take(x, indices if mode == "wrap" and indices.dtype.itemsize >= 4 else _wide(indices))
 
 
 def _gather_elements(x: Any, indices: Any, axis: int) -> Any:
