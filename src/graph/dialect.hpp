@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/format.hpp"
 #include "restride/graph/graph.hpp"
 
 // What passes and sessions need to know of the nodes that a loader made.
@@ -34,6 +35,11 @@ struct Simplified {
   /// The obstacle is that it cannot run. Only within a subgraph, where it may never have to.
   bool is_malformed = false;
 };
+
+/// The obstacle of a node that nothing can evaluate.
+inline std::string no_kernel_for(const Node& node) {
+  return formatted("there is no kernel for {:?}", node.kind);
+}
 
 /// Sees the nodes of one round of folding, in running order, and may change the graph's values.
 class FoldRules {

@@ -20,8 +20,7 @@ class OperatorRules final : public FoldRules {
   explicit OperatorRules(GraphData& graph) : graph_(graph) {}
 
   Simplified simplify(Node& node) override {
-    if (node.op == nullptr)
-      return {.obstacle = formatted("there is no kernel for {:?}", node.kind)};
+    if (node.op == nullptr) return {.obstacle = no_kernel_for(node)};
     // What has been folded so far may tell more about this node's results, or show it to be wrong.
     const std::vector<ValueType> types = infer_node(graph_, node);
     if (types.size() != node.outputs.size()) {
@@ -262,12 +261,6 @@ Folded fold(const Graph& graph, const FoldOptions& options) {
   list_left(data, data.main, reasons, left);
   for (LeftNode& node : left) node.reason = obstacle != nullptr ? obstacle : node.reason;
   return {Graph(std::move(data)), std::move(left)};
-}
-
-Graph infer_types(const Graph& graph) {
-  GraphData data = graph.data();
-  if (data.dialect) data.dialect->infer_types(data);
-  return Graph(std::move(data));
 }
 
 }  // namespace restride

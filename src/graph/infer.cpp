@@ -1,8 +1,10 @@
 #include "graph/infer.hpp"
 
+#include "graph/dialect.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "ops/signature.hpp"
 #include "plan/device/execute.hpp"
+#include "restride/graph/passes.hpp"
 #include "restride/ops/functions.hpp"
 
 namespace restride {
@@ -106,6 +108,12 @@ std::vector<ValueType> infer_node(const GraphData& graph, const Node& node) {
                    {graph.values[node.inputs[0]].type.dtype, std::nullopt});
     return results;
   });
+}
+
+Graph infer_types(const Graph& graph) {
+  GraphData data = graph.data();
+  if (data.dialect) data.dialect->infer_types(data);
+  return Graph(std::move(data));
 }
 
 const Tensor* contents_of(const GraphData& graph, ValueId id) {

@@ -8,7 +8,6 @@
 
 #include "graph/growth.hpp"
 #include "graph/infer.hpp"
-#include "onnx/fold/rules.hpp"
 #include "onnx/meaning/inference.hpp"
 
 namespace restride::onnx {

@@ -15,6 +15,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from restride import _native
 
 DECLARATIONS = {name: _native.declaration(name) for name in _native.operator_names()}
@@ -90,6 +92,10 @@ class Call:
             operands.insert(place, self.inputs[place])
         return self.with_operands(operands)
 
+    def without_bytes(self) -> "Call":
+        """Elements of no bytes are free to move, and their indices are checked all the same."""
+        return self.with_data([np.empty(each.shape, "V0") for each in self.data])
+
     def with_indices(self, indices: Sequence[Any]) -> "Call":
         inputs = list(self.inputs)
         for i, place in enumerate(_INDEX_PLACES[self.name]):
@@ -111,14 +117,10 @@ class Call:
         return _OPERATORS[self.name](*self.arguments(), self.out)
 
     def result_shapes(self) -> list[tuple[Any, ...]]:
-        """Checks all but the values of operands that are arrays."""
+        """Checks all but the values of the inputs, and of elements that are another library's."""
         types = [(each.dtype, each.shape) for each in self.inputs]
-        elements = [0 if _is_array(each) else each for each in self.elements]
+        elements = [0 if _native.is_foreign(each) else each for each in self.elements]
         return _native.infer(self.name, types, self.with_operands(types + elements).attributes)
-
-
-def _is_array(element: Any) -> bool:
-    return hasattr(element, "shape") and not type(element).__module__.startswith("numpy")
 
 
 def split_arguments(name: str, arguments: Sequence[Any]) -> Call:

@@ -1,7 +1,6 @@
 // The operators that take or need indices, as ONNX nodes.
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/fail.hpp"
 #include "onnx/export/emitter.hpp"
@@ -26,8 +25,7 @@ Ints inverse_of(const Ints& perm) {
 
 /// Moves the `count` axes from `from` on back to `to`.
 Ints moving_back(size_t rank, size_t from, size_t count, size_t to) {
-  Ints perm(rank, 0);
-  std::iota(perm.begin(), perm.end(), 0);
+  Ints perm = counting_up(rank);
   std::rotate(perm.begin() + to, perm.begin() + from, perm.begin() + from + count);
   return perm;
 }

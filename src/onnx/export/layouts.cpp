@@ -1,7 +1,6 @@
 // The operators that take no indices, as ONNX nodes.
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/fail.hpp"
 #include "onnx/export/emitter.hpp"
@@ -20,9 +19,7 @@ ValueId reversed(Emitter& emit, ValueId x, const Ints& axes) {
 
 Ints axes_of(const Attribute& axes, size_t count) {
   if (!axes.is_none()) return {axes.as_ints().begin(), axes.as_ints().end()};
-  Ints all(count, 0);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
+  return counting_up(count);
 }
 
 Results export_copy(const Exported& call) { return {call.node.inputs[0]}; }
@@ -66,7 +63,7 @@ Results export_tile(const Exported& call) {
     fail(ErrorCode::kValue, "it can be saved only if the length of reps is known");
   const int64_t missing = count - std::ssize(emit.shape(x));
   if (count == 0) return {x};
-  if (missing > 0) x = emit.node("Unsqueeze", {x, emit.list(axes_of(std::nullopt, missing))});
+  if (missing > 0) x = emit.node("Unsqueeze", {x, emit.list(counting_up(missing))});
   if (missing < 0)
     repeats =
         emit.node("Concat", {emit.list(Ints(-missing, 1)), repeats}, int_attribute("axis", 0));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
 #include "onnx/fold/rewriter.hpp"
 
 namespace restride::onnx {
@@ -89,7 +88,7 @@ class Rules final : public FoldRules {
     if (node.kind == "If") return {.obstacle = "its condition is not constant"};
     if (node.kind == "Shape" || node.kind == "Size") return {.obstacle = "that shape is not fixed"};
     if (meaning->lower != nullptr || meaning->compute != nullptr) return {};
-    return {.obstacle = formatted("there is no kernel for {:?}", node.kind)};
+    return {.obstacle = no_kernel_for(node)};
   }
 
   /// Returns a value that has the node's result already: a constant, or an earlier list of symbols.
@@ -121,13 +120,6 @@ class Rules final : public FoldRules {
 
 std::unique_ptr<FoldRules> make_fold_rules(GraphData& graph, const ModelFile& model) {
   return std::make_unique<Rules>(graph, model);
-}
-
-std::string why_unknown(const Node& node, const ModelFile& model) {
-  if (Meanings::find(node.kind) == nullptr)
-    return formatted("there is no kernel for {:?}", node.kind);
-  return formatted("the model's opset is {}, but only {} to {} are known", model.opset,
-                   kOldestOpset, kNewestOpset);
 }
 
 }  // namespace restride::onnx

@@ -9,7 +9,4 @@ namespace restride::onnx {
 
 std::unique_ptr<FoldRules> make_fold_rules(GraphData& graph, const ModelFile& model);
 
-/// Why the library knows nothing of the node.
-std::string why_unknown(const Node& node, const ModelFile& model);
-
 }  // namespace restride::onnx

@@ -117,6 +117,8 @@ class Site {
 };
 
 bool all_numbers(const Ints& integers);
+/// 0, 1, 2 and so on.
+Ints counting_up(size_t count);
 /// `axis` counted from the front. Throws unless a tensor of that rank has it.
 size_t axis_of(int64_t axis, size_t rank);
 /// Which axes are among `axes`, all of which are numbers.

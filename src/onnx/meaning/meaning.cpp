@@ -1,5 +1,6 @@
 #include "onnx/meaning/meaning.hpp"
 
+#include "graph/dialect.hpp"
 #include "graph/program.hpp"
 #include "onnx/file/origins.hpp"
 #include "ops/signature.hpp"
@@ -65,6 +66,12 @@ const Meaning* Meanings::find(std::string_view kind) {
 
 const Meaning* Meanings::find(std::string_view kind, const ModelFile& model) {
   return model.opset >= kOldestOpset && model.opset <= kNewestOpset ? find(kind) : nullptr;
+}
+
+std::string why_unknown(const Node& node, const ModelFile& model) {
+  if (Meanings::find(node.kind) == nullptr) return no_kernel_for(node);
+  return formatted("the model's opset is {}, but only {} to {} are known", model.opset,
+                   kOldestOpset, kNewestOpset);
 }
 
 void Meanings::add(std::initializer_list<std::string_view> kinds, const Meaning& meaning) {

@@ -70,6 +70,9 @@ class Meanings {
   std::unordered_map<std::string_view, Meaning> table_;
 };
 
+/// For a node that has no meaning in this model.
+std::string why_unknown(const Node& node, const ModelFile& model);
+
 void add_reshapes(Meanings& meanings);
 void add_moves(Meanings& meanings);
 void add_slices(Meanings& meanings);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "compute/numbers.hpp"
 #include "core/fail.hpp"
@@ -63,6 +64,12 @@ std::optional<Ints> Site::list(size_t input, std::string_view name, int64_t sinc
 
 bool all_numbers(const Ints& integers) {
   return std::ranges::all_of(integers, symbolic::is_number);
+}
+
+Ints counting_up(size_t count) {
+  Ints values(count, 0);
+  std::iota(values.begin(), values.end(), 0);
+  return values;
 }
 
 size_t axis_of(int64_t axis, size_t rank) { return checked_axis("axis", axis, rank, "the tensor"); }

@@ -18,12 +18,6 @@ using namespace symbolic;
 /// A bound from here on stands for the end of any axis.
 constexpr int64_t kFar = INT32_MAX;
 
-Ints counting_up(size_t count) {
-  Ints values(count, 0);
-  std::iota(values.begin(), values.end(), 0);
-  return values;
-}
-
 /// A bound of a forward slice, as a position from 0 to `extent`.
 int64_t position_of(int64_t bound, int64_t extent, Symbols& symbols) {
   if (is_number(bound) && !is_number(extent) && (bound >= kFar || bound <= -kFar))

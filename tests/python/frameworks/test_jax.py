@@ -135,6 +135,19 @@ def test_a_bad_value_is_an_error_when_the_code_runs(call, values, message):
         jax.jit(call)(X, values).block_until_ready()
 
 
+def test_narrow_indices_on_a_sharded_array(run_python):
+    result = run_python(
+        """
+import jax, numpy as np, restride as rs
+mesh = jax.make_mesh((2,), ("i",), axis_types=(jax.sharding.AxisType.Auto,))
+x = jax.device_put(np.arange(8).reshape(4, 2), jax.NamedSharding(mesh, jax.P("i")))
+print(rs.gather(x, np.array([-7, 100], np.int8), mode="wrap").tolist())
+""",
+        JAX_NUM_CPU_DEVICES="2",
+    )
+    assert result.stdout == "[[2, 3], [0, 1]]\n", result.stderr
+
+
 def test_a_large_result_comes_from_the_kernels():
     x, flip = np.arange(2_000_000, dtype=np.int32), jax.jit(rs.reverse)
     assert "callback" in flip.lower(x).as_text()

@@ -1,4 +1,5 @@
 import contextlib
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -227,6 +228,13 @@ def test_sizes_stay_symbolic_where_the_shape_function_names_them(rules):
             result = compiled(x)
         assert_equal(result, function(x))
         assert_equal(torch.autograd.grad(result, x, result)[0], x)
+
+
+def test_a_backward_pass_does_not_keep_the_data_alive():
+    data = example().requires_grad_() * 2
+    result, watcher = rs.gather(data, [0]), weakref.ref(data)
+    del data
+    assert (result.requires_grad, watcher()) == (True, None)
 
 
 def test_a_backward_pass_refuses_indices_that_have_changed():

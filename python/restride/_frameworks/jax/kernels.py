@@ -35,8 +35,7 @@ def fill(call: Call, results: list[Any], mapped: int) -> None:
 
 def check_values(call: Call, types: list[Any], mapped: int) -> Any:
     """Gives a zero, on which the program must depend or XLA drops the check."""
-    # Elements of no bytes are free to move, and their indices are checked all the same.
-    hollow = call.without_operands().with_data([np.empty(each.shape, "V0") for each in call.data])
+    hollow = call.without_bytes().with_indices([None] * len(call.indices))
     results = [np.empty(each.shape, "V0") for each in types]
 
     def callback(_context: Any, zero: Any, *indices: Any) -> None:

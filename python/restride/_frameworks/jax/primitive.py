@@ -46,8 +46,9 @@ def _on_call(rule: Callable[[Call, int], Any]) -> Any:
 
 def _types(call: Call, mapped: int) -> list[Any]:
     batch = np.broadcast_shapes(*(each.shape[:mapped] for each in call.operands))
-    entries = [jax.ShapeDtypeStruct(each.shape[mapped:], each.dtype) for each in call.operands]
-    shapes = call.with_operands(entries).result_shapes()
+    entries = [jax.ShapeDtypeStruct(each.shape[mapped:], each.dtype) for each in call.inputs]
+    zeros = [0] * len(call.elements)
+    shapes = call.with_operands(entries + zeros).result_shapes()
     return [jax.ShapeDtypeStruct(batch + shape, call.inputs[0].dtype) for shape in shapes]
 
 

@@ -98,7 +98,7 @@ def _compute(given: Call) -> Any:
     tensors = [_as_tensor(each) for each in given.inputs]
     if _are_plain_but_for_gradients([*tensors, *filter(torch.is_tensor, given.elements)]):
         call = schemas.canonical(given, tensors)
-        return library.Recorded.apply(call, *call.data)
+        return library.RestrideMove.apply(call, *call.data)
     if any(each.layout != torch.strided or each.is_nested for each in tensors):
         raise TypeError(f"{given.name}: each input must be a dense tensor")
     call = schemas.canonical(given, tensors)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch.compiler import is_dynamo_compiling
 
@@ -34,9 +33,8 @@ def _can_wait_for(values: torch.Tensor) -> bool:
 
 def _check_values(call: Call) -> None:
     """A bad index on a GPU would end the process's use of it."""
-    # Elements of no bytes are free to move, and their indices are checked all the same.
-    hollow = call.with_data([np.empty(each.shape, "V0") for each in call.data])
-    schemas.for_kernels(hollow.with_indices([each.cpu().numpy() for each in call.indices])).run()
+    on_host = call.without_bytes().with_indices([each.cpu().numpy() for each in call.indices])
+    schemas.for_kernels(on_host).run()
 
 
 def on_one_device(call: Call, given_inputs: list[Any]) -> Call:

@@ -34,7 +34,7 @@ def _without_data(call: Call) -> Any:
     return hollow if call.has_many_results else hollow[0]
 
 
-class Recorded(torch.autograd.Function):  # type: ignore[misc]
+class RestrideMove(torch.autograd.Function):  # type: ignore[misc]
     """An eager call on plain tensors that need gradients, without the dispatcher's cost."""
 
     @staticmethod
