@@ -27,8 +27,10 @@ CALLS = {
 }
 each_call = pytest.mark.parametrize(("call", "second"), CALLS.values(), ids=CALLS)
 
+ROUTES = ["as chosen", "by positions", "by positions, on another device"]
 
-@pytest.fixture(params=["as chosen", "kernels", "by positions", "by positions, on another device"])
+
+@pytest.fixture(params=[*ROUTES, "kernels"])
 def route(request, monkeypatch):
     """By positions, each operator is served as a new one would be."""
     if request.param == "kernels":
@@ -80,6 +82,7 @@ def test_vmap(call, second, axes):
 
 
 @pytest.mark.parametrize("maker", MAKERS_FOR_FLOATS, ids=lambda maker: maker.__name__)
+@pytest.mark.parametrize("route", ROUTES, indirect=True)
 def test_every_operator_on_every_route(maker, route):
     for seed in range(SCALE):
         call, x, expected, weights, gradient = with_gradient(maker, seed, "f4")

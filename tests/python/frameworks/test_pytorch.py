@@ -192,7 +192,7 @@ def test_opcheck():
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
-def test_compile(device, rules):
+def test_compile(device):
     x = example().to(device).requires_grad_()
     results = torch.compile(everything, fullgraph=True, backend="aot_eager")(x)
     expected = everything(x)
@@ -217,17 +217,29 @@ with torch.compiler.set_stance("fail_on_recompile"):
     assert result.stdout == "[[0.0, 1.0], [5.0, 3.0]]\ntorch.Size([4, 4])\n", result.stderr
 
 
-def test_sizes_stay_symbolic_where_the_shape_function_names_them(rules):
+@pytest.mark.parametrize("rules", ["by positions"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_sizes_stay_symbolic_where_the_shape_function_names_them(device, rules):
     def function(x):
-        return rs.pad(rs.reshape(x, -1), (1, 2))
+        return rs.pad(rs.reshape(rs.gather(x, INDICES, 1), -1), (1, 2))
 
     compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
-    for shape, stance in [((3, 4), "default"), ((5, 7), "fail_on_recompile")]:
-        x = torch.rand(shape, requires_grad=True)
+    for shape, stance in [((6, 4), "default"), ((5, 7), "fail_on_recompile")]:
+        x = torch.rand(shape, device=device, requires_grad=True)
         with torch.compiler.set_stance(stance):
-            result = compiled(x)
-        assert_equal(result, function(x))
-        assert_equal(torch.autograd.grad(result, x, result)[0], x)
+            results = compiled(x), function(x)
+        assert_equal(*results)
+        assert_equal(*(torch.autograd.grad(each, x, each) for each in results))
+
+
+@pytest.mark.parametrize("rules", ["by positions"], indirect=True)
+def test_sizes_are_fixed_where_the_shape_function_needs_numbers(rules):
+    def function(x):
+        return rs.slice(x, [1], [None], [1], [2]), rs.unpack(x)
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    for x in (torch.rand(2, 5), torch.rand(3, 8)):
+        assert_equal(compiled(x), (x[:, 1::2], x.unbind()))
 
 
 def test_a_backward_pass_does_not_keep_the_data_alive():
