@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.hpp"
+#include "core/workspace.hpp"
 #include "plan/normalise.hpp"
 #include "plan/parts.hpp"
 
@@ -19,6 +20,15 @@ bool is_scattered(Move move) {
   normalise(move);
   return move.width < 16 && !move.axes.empty() &&
          std::abs(move.axes.back().src_stride) >= kCacheLine;
+}
+
+/// The planner transposes a short table itself, a band at a time, if all its rows share the
+/// indices.
+bool is_staged_by_planner(const Move& gather) {
+  return gather.lookups[0].extent * kCacheLine <= kScratchBytes &&
+         std::ranges::none_of(gather.axes, [](const Axis& axis) {
+           return axis.index_stride != 0 && axis.src_stride != 0;
+         });
 }
 
 const char* why_slower(const Definition& definition, std::span<const Move> readers,
@@ -37,7 +47,7 @@ const char* why_slower(const Definition& definition, std::span<const Move> reade
     return "it is read many times, and is slow to make";
   }
   if (readers[0].looks_up() && bytes >= definition.bytes() / 8 && !is_scattered(readers[0]) &&
-      is_scattered(fused[0])) {
+      is_scattered(fused[0]) && !is_staged_by_planner(fused[0])) {
     return "gathering its transposed rows one by one is slower";
   }
   return nullptr;

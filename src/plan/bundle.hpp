@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/cpu/kernels.hpp"
@@ -18,6 +19,10 @@ inline bool depends_on_values(const Axis& axis) {
 /// Whether a step along the axis is more than a stride in the source.
 inline bool is_steered(const Axis& axis) {
   return depends_on_values(axis) || axis.role == Axis::Role::kSources;
+}
+
+inline size_t mirrored_axis(const Move& move) {
+  return std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role) - move.axes.begin();
 }
 
 /// Axes that a kernel sees as one. They lie evenly on one side of the move, which for rows is the

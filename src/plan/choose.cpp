@@ -196,7 +196,7 @@ void Plan::choose_offsets(const Columns& given) {
   scalar_ = true;
   steer_outside_kernel();
   kernel_ = cpu::offsets_kernel(context_.set, job_);
-  cut_tiles(job_.width < kCacheLine && job_.cols.extent > cpu::kLongestTable ? Tiling::kColumns
+  cut_tiles(job_.width < kCacheLine && job_.cols.extent > cpu::kLongestTable ? Tiling::kBands
                                                                              : Tiling::kRows);
 }
 
@@ -216,8 +216,9 @@ bool Plan::try_crossing(const Crossing& crossing) {
   }
   if (try_interleave(crossing)) return true;
   const bool has_rows_inside = move_.axes.back().role == Role::kDestinations;
-  if (crossing.cols.count <= 4 && !fills_vectors && !has_rows_inside && crossing.rows.size() == 1 &&
-      crossing.rows[0] + 1 == crossing.cols.axes.back() && crossing.row_count >= 32) {
+  if (crossing.cols.count < (crossing.in_vectors ? 5 : 8) && !fills_vectors && !has_rows_inside &&
+      crossing.rows.size() == 1 && crossing.rows[0] + 1 == crossing.cols.axes.back() &&
+      crossing.row_count >= 32) {
     return false;  // The destination's order serves so few streams well.
   }
   const Axis& innermost = move_.axes[crossing.cols.axes[0]];
@@ -277,8 +278,8 @@ void Plan::choose_transposing(const Crossing& crossing) {
   job_.rows.src_stride = step;
   job_.rows.extent = rows_.positions(row_axis_.extent);
   job_.has_gaps = job_.rows.extent != crossing.row_count;
-  job_.has_adjacent_rows =
-      rows_.pitch == 1 && row_axis_.dst_stride == crossing.cols.count * job_.width;
+  job_.has_adjacent_rows = rows_.pitch == 1 && job_.cols.dst_stride == job_.width &&
+                           row_axis_.dst_stride == crossing.cols.count * job_.width;
   steer_outside_kernel();
   scalar_ = !crossing.in_vectors;
   if (!scalar_ && cols_.axes.size() == 1 && !is_steered(col_axis_)) cols_.axes.clear();
@@ -313,6 +314,7 @@ bool Plan::try_pattern(int64_t most_terms) {
   }
   const bool inside = std::ranges::any_of(cols.axes, depends_on_values);
   if (is_steered(axes[rows]) || !continues_row(axes[rows]) || move_.size() < 16 * count ||
+      (count == 1 && std::abs(axes[rows].src_stride) > kCacheLine) ||
       std::ranges::count_if(cols.axes, reads_values) > 1 ||
       (inside && std::any_of(axes.begin(), &axes[rows], depends_on_values)) ||
       (rows > 0 && axes[rows].extent * count * width < 2 * kCacheLine)) {

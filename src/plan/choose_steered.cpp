@@ -19,7 +19,7 @@ bool Plan::try_shared_offsets() {
   constexpr int64_t kFewestRows = 3;
   const auto& axes = move_.axes;
   const Lookup& lookup = job_.lookup;
-  if (job_.width >= kCacheLine || lookup.extent * std::abs(lookup.stride) > 3 * kMiB) return false;
+  if (job_.width >= kKiB || lookup.extent * std::abs(lookup.stride) > 3 * kMiB) return false;
   Columns cols(move_);
   const auto count = [&](bool (*test)(const Axis&)) {
     return std::ranges::count_if(cols.axes, [&](size_t axis) { return test(axes[axis]); });
@@ -33,7 +33,45 @@ bool Plan::try_shared_offsets() {
   if (count(reads_values) > 1 || !rows || axes[*rows].extent < kFewestRows) return false;
   // Rows that lie far apart on both sides would each take a few bytes of many lines.
   if (*rows + 1 != cols.axes.back() && cols.count * job_.width < 4 * kCacheLine) return false;
+  if (job_.width >= kCacheLine && cols.count > 64) return false;
   choose_offsets(cols);
+  return true;
+}
+
+/// Few different lengths, which change within rows that are contiguous on both sides.
+bool Plan::try_blends() {
+  auto& axes = move_.axes;
+  const size_t along = mirrored_axis(move_);
+  const Axis* reader = std::ranges::find_if(axes, reads_values);
+  int64_t row_bytes = job_.width;
+  for (size_t i = axes.size(); --i > along; row_bytes *= axes[i].extent) {
+    if (axes[i].dst_stride != row_bytes || axes[i].src_stride != row_bytes) return false;
+  }
+  if (reader <= &axes[along] || std::ranges::count_if(axes, reads_values) != 1 ||
+      reader->dst_stride >= kCacheLine / 2 || row_bytes < kCacheLine) {
+    return false;
+  }
+  // The table holds any tile of a row. Listing it has to cost little beside the move.
+  const int64_t period = reader->extent * reader->dst_stride;
+  const int64_t table_bytes = std::min(row_bytes, period + kTileBytes);
+  if (reader->extent > 4 * kKiB || period > 16 * kKiB ||
+      move_.size() * job_.width < 8 * table_bytes)
+    return false;
+  auto pattern = std::make_unique<cpu::Pattern>();
+  Vector<int64_t> lengths(reader->extent);
+  const bool valid =
+      cpu::read_lengths(context_.set, job_.value_type, move_.lengths, reader->length_stride,
+                        reader->extent, axes[along].extent, lengths.data());
+  if (!number_lengths(*pattern, lengths, reader->dst_stride, table_bytes)) return false;
+  values_valid_ = valid;
+  pattern_ = std::move(pattern);
+  job_.pattern = pattern_.get();
+  job_.width = 1;
+  axes.resize(along + 1);
+  axes.push_back({row_bytes, 1, 1});
+  take_two_innermost();
+  kernel_ = cpu::mirror_blends_kernel(context_.set, job_);
+  cut_tiles(Tiling::kRows);
   return true;
 }
 
@@ -53,14 +91,13 @@ void Plan::choose_for_mirror() {
     kernel_ = cpu::mirror_rows_kernel(context_.set, job_);
     return cut_tiles(Tiling::kRows);
   }
-  if (try_shared_offsets()) return;
+  if (try_blends() || try_shared_offsets()) return;
   if (width >= kCacheLine || innermost.extent < 8) return choose_offsets(Columns(move_));
   band_bytes_ = std::max(4 * kCacheLine, kBandBytes / job_.mirrored.extent);
-  take_innermost_and(std::ranges::find(move_.axes, Axis::Role::kMirrored, &Axis::role) -
-                     move_.axes.begin());
+  take_innermost_and(mirrored_axis(move_));
   scalar_ = true;
   kernel_ = cpu::mirror_columns_kernel(context_.set, job_);
-  cut_tiles(reads_values(col_axis_) ? Tiling::kColumns : Tiling::kRows);
+  cut_tiles(reads_values(col_axis_) ? Tiling::kBands : Tiling::kRows);
 }
 
 void Plan::choose_for_lookup() {
@@ -109,9 +146,12 @@ void Plan::choose_gather() {
   kernel_ = cpu::gather_kernel(context_.set, job_);
   // Where every row picks from the same columns, a band of them at a time stays in the cache.
   const bool same_columns = row_axis_.src_stride == 0 && col_axis_.src_stride != 0 &&
-                            row_axis_.extent > 1 && job_.width < kCacheLine;
-  band_bytes_ = std::max(tune("W", kCacheLine), tune("K", kBandBytes) / job_.lookup.extent);
-  cut_tiles(same_columns ? Tiling::kColumns : Tiling::kRows);
+                            row_axis_.extent > 1 && job_.width < kCacheLine &&
+                            (std::abs(col_axis_.src_stride) < kCacheLine ||
+                             (distance(src_begin_, src_end_) > 16 * kMiB &&
+                              8 * row_axis_.extent >= job_.lookup.extent * job_.width));
+  band_bytes_ = std::max(kCacheLine, kBandBytes / job_.lookup.extent);
+  cut_tiles(same_columns ? Tiling::kBands : Tiling::kRows);
 }
 
 }  // namespace restride

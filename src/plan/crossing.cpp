@@ -78,10 +78,15 @@ std::optional<Crossing> Crossing::find(const Move& move) {
   Crossing crossing{Columns(move), {}};
   Columns& cols = crossing.cols;
   const Axis& innermost = move.axes[cols.axes[0]];
+  // A few neighbours, such as a pixel's channels in reverse, count as one element.
+  const bool is_pixel = !is_steered(innermost) && std::abs(innermost.src_stride) <= width &&
+                        innermost.extent * width <= kCacheLine / 2;
+  if (is_pixel && cols.next(move)) cols.add(move, *cols.next(move));
   const auto nearest = nearest_free(move, crossing);
   if (!nearest) return std::nullopt;
   const int64_t stride = std::abs(move.axes[*nearest].src_stride);
-  if (stride >= spacing(move, innermost) || stride >= kLongRun) return std::nullopt;
+  if (stride >= spacing(move, move.axes[cols.axes.back()]) || stride >= kLongRun)
+    return std::nullopt;
 
   crossing.rows = {*nearest};
   crossing.row_count = move.axes[*nearest].extent;
@@ -89,7 +94,7 @@ std::optional<Crossing> Crossing::find(const Move& move) {
                         stride <= most_read(width, 1);
   crossing.row_step = crossing.in_vectors ? width : stride;
   // The shorter side has the first claim on an axis that would lengthen both.
-  for (bool has_values = reads_values(innermost);;) {
+  for (bool has_values = reads_values(move.axes[cols.axes.back()]);;) {
     const auto row = next_row_axis(move, crossing);
     auto col = cols.count * width < 2 * kLongRun ? cols.next(move) : std::nullopt;
     if (col && (std::ranges::count(crossing.rows, *col) != 0 ||

@@ -21,10 +21,10 @@ bool step_alike(std::span<const Axis> a, std::span<const Axis> b) {
   });
 }
 
-/// From the lowest byte that the move reads to the highest.
-int64_t source_span(const Move& move) {
+/// From the lowest byte to the highest, on one side of the move.
+int64_t span_of(const Move& move, int64_t Axis::*stride) {
   int64_t span = move.width;
-  for (const Axis& axis : move.axes) span += (axis.extent - 1) * std::abs(axis.src_stride);
+  for (const Axis& axis : move.axes) span += (axis.extent - 1) * std::abs(axis.*stride);
   return span;
 }
 
@@ -78,11 +78,12 @@ bool join_alike(Move& move, const Move& next) {
   const int64_t dst_step = distance(move.dst, next.dst);
   const int64_t src_step = distance(move.src, next.src);
   if (!joined) {
-    // Kernels may read the gaps of a source, so an axis must not lead from one tensor to another.
     if (dst_step == innermost_run(next).bytes) {
       move.axes.push_back({1, dst_step, 0, 0, 0, Axis::Role::kSources});
       move.sources = {0};
-    } else if (src_step != 0 && std::abs(src_step) <= source_span(next)) {
+    } else if (src_step != 0 && std::abs(src_step) <= span_of(next, &Axis::src_stride) &&
+               std::abs(dst_step) >= span_of(next, &Axis::dst_stride)) {
+      // Kernels may read the gaps of a source, so no stride may lead from one tensor to another.
       move.axes.push_back({1, 0, src_step, 0, 0, Axis::Role::kDestinations});
       move.destinations = {0};
     } else {

@@ -13,10 +13,6 @@
 namespace restride {
 namespace {
 
-size_t mirrored_axis(const Move& move) {
-  return std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role) - move.axes.begin();
-}
-
 /// The destination is cut into blocks of `block_` positions. The first pass leaves each block with
 /// its final elements, but column by column. The second transposes each block where it lies.
 class TwoPasses {

@@ -140,7 +140,9 @@ std::unique_ptr<cpu::Pattern> mirror_shuffles(const Axis& axis, int64_t width, I
   const int64_t reach = (axis.extent - 1) * axis.src_stride;
   const auto bytes = static_cast<int64_t>(std::bit_ceil<uint64_t>(
       std::max({std::abs(reach) + width, axis.extent * width, int64_t{16}})));
-  if (bytes > cpu::window_bytes(set)) return nullptr;
+  const bool in_words = bytes > cpu::window_bytes(set);
+  if (bytes > cpu::vector_bytes(set) || (in_words && (width | axis.src_stride) % 4 != 0))
+    return nullptr;
   auto pattern = std::make_unique<cpu::Pattern>();
   pattern->read_begin = std::min<int64_t>(reach, 0);
   pattern->read_end = pattern->read_begin + bytes;
@@ -152,7 +154,27 @@ std::unique_ptr<cpu::Pattern> mirror_shuffles(const Axis& axis, int64_t width, I
       std::iota(entry, entry + width, image * axis.src_stride - pattern->read_begin);
     }
   }
+  for (Byte& entry : pattern->tables) entry /= in_words ? 4 : 1;
   return pattern;
+}
+
+bool number_lengths(cpu::Pattern& pattern, std::span<const int64_t> lengths, int64_t width,
+                    int64_t bytes) {
+  Vector<int64_t>& different = pattern.offsets;
+  pattern.period = std::ssize(lengths) * width;
+  pattern.tables.resize(bytes);
+  Byte* const first = pattern.tables.data();
+  Byte* next = first;
+  for (const int64_t given : lengths) {
+    const int64_t length = std::max<int64_t>(given, 1);
+    const size_t number = std::ranges::find(different, length) - different.begin();
+    if (number == cpu::kMostBlended) return false;
+    if (number == different.size()) different.push_back(length);
+    next = std::fill_n(next, width, static_cast<Byte>(number));
+  }
+  for (int64_t done = next - first; done < bytes; done *= 2)
+    std::copy_n(first, std::min(done, bytes - done), first + done);
+  return true;
 }
 
 }  // namespace restride

@@ -21,4 +21,9 @@ void bound_reads_by_first_source(cpu::Pattern& pattern, std::span<const Axis> ax
 /// A table for each length of a mirrored axis. Null unless the axis fits one shuffle.
 std::unique_ptr<cpu::Pattern> mirror_shuffles(const Axis& axis, int64_t width, InstructionSet set);
 
+/// Lists the different `lengths`, and numbers `bytes` bytes of a row, each by its own. Each governs
+/// `width` bytes, over and over. False where there are too many to blend.
+bool number_lengths(cpu::Pattern& pattern, std::span<const int64_t> lengths, int64_t width,
+                    int64_t bytes);
+
 }  // namespace restride

@@ -44,7 +44,7 @@ class Plan {
   enum class Tiling : uint8_t {
     kRows,    ///< Whole rows, in the destination's order.
     kBlocks,  ///< Near squares: the source runs along one axis and the destination along the other.
-    kColumns,  ///< Tall bands: the kernel reads or works out something once for all rows.
+    kBands,   ///< Tall bands: the kernel reads or works out something once for all rows.
   };
 
   /// Who follows the indices or lengths.
@@ -70,11 +70,15 @@ class Plan {
   void choose_offsets(const Columns& given);
 
   void choose_for_mirror();
+  bool try_blends();
   void choose_for_lookup();
   bool try_shared_offsets();
   void choose_gather();
 
   void cut_tiles(Tiling tiling);
+  void cut_rows();
+  void cut_blocks();
+  void cut_bands();
 
   Move& move_;
   const Context& context_;
@@ -94,7 +98,7 @@ class Plan {
   bool values_valid_ = true;
   bool buffered_ = false;  ///< Tiles go through a small buffer, from which they are streamed.
 
-  int64_t band_bytes_ = 16 * kKiB;  ///< How wide `Tiling::kColumns` may be.
+  int64_t band_bytes_ = 16 * kKiB;  ///< How wide `Tiling::kBands` may be.
   int64_t tile_rows_ = 1;
   int64_t tile_cols_ = 1;
   int64_t tile_width_ = 1;

@@ -47,7 +47,7 @@ std::optional<Staging> choose_order(const Move& move) {
   const size_t last = axes.size() - 1;
   if (axes[last].dst_stride != width || move.lookups.size() > 1) return std::nullopt;
   if (has_interleaved_lengths(move)) {
-    const size_t along = std::ranges::find(axes, Axis::Role::kMirrored, &Axis::role) - axes.begin();
+    const size_t along = mirrored_axis(move);
     if (!is_lane(width) || (width == 8 && axes[last].extent >= 8) ||
         axes[along].extent * width < 16)
       return std::nullopt;
@@ -62,7 +62,7 @@ std::optional<Staging> choose_order(const Move& move) {
     if (axes[last].index_stride != 0) {
       const bool shared = last > 0 && axes[last].src_stride == 0 && !is_steered(axes[last - 1]) &&
                           axes[last - 1].src_stride != 0;
-      if (!shared || !is_lane(width) || width > tune("G", 2) ||
+      if (!shared || !is_lane(width) || width > 2 ||
           std::min(axes[last].extent, axes[last - 1].extent) * width < 16) {
         return std::nullopt;
       }
@@ -96,6 +96,11 @@ class BoxFitter {
   bool lengthen_runs(int64_t run, int64_t room) {
     const bool written = lengthen(by_destination_, run, room, &Axis::dst_stride);
     return lengthen(by_source_, run, room, &Axis::src_stride) && written;
+  }
+
+  /// The same for the axis that comes first in scratch.
+  bool lengthen_axis(size_t axis, int64_t run, int64_t room) {
+    return lengthen({axis}, run, room, &Axis::dst_stride);
   }
 
   void fill(int64_t room) {
@@ -154,7 +159,12 @@ bool fit_staging(const Move& move, Staging& staging) {
   // An odd number of lines can be half as much again, but only for rows too short to fill scratch.
   constexpr int64_t kRoom = kScratchBytes / 9 * 8;
   BoxFitter fitter(move);
-  if (fitter.bytes() > kRoom || !fitter.lengthen_runs(16, kRoom)) return false;
+  const size_t first = staging.order[0];
+  if (fitter.bytes() > kRoom || !fitter.lengthen_axis(first, 16, kRoom) ||
+      !fitter.lengthen_runs(16, kRoom)) {
+    return false;
+  }
+  fitter.lengthen_axis(first, kCacheLine, kRoom);
   fitter.lengthen_runs(kCacheLine, kRoom);
   fitter.lengthen_runs(4 * kCacheLine, staging.bytes);
   fitter.fill(staging.bytes);

@@ -8,7 +8,7 @@
 namespace restride {
 
 /// The largest tile that is streamed through a buffer.
-inline constexpr int64_t kStreamBufferBytes = 16 * kKiB;
+inline constexpr int64_t kStreamBufferBytes = 32 * kKiB;
 
 /// Takes consecutive tiles and writes them out in whole cache lines with streaming stores, so that
 /// no kernel has to align its own.

@@ -26,6 +26,55 @@ int64_t fit(const Axis& axis, const Bundle& bundle, int64_t size, int64_t bytes,
 
 }  // namespace
 
+void Plan::cut_rows() {
+  const int64_t width = job_.width;
+  const int64_t row_bytes = job_.cols.extent * width;
+  const bool adjacent = row_axis_.dst_stride == row_bytes;
+  buffered_ = context_.stream && !job_.stream && job_.cols.dst_stride == width &&
+              (adjacent || row_bytes >= kKiB);
+  // Reading and streaming take turns, and overlap only while the turns are short. But a tile that
+  // reads values takes a while to start.
+  const int64_t bytes = !buffered_                                         ? context_.tile_bytes
+                        : move_.looks_up() || (move_.mirrors() && scalar_) ? 16 * kKiB
+                                                                           : 4 * kKiB;
+  tile_cols_ = fit(col_axis_, cols_, width, bytes);
+  buffered_ &= cols_.positions(tile_cols_) * width <= kStreamBufferBytes;
+  const bool one_row = tile_cols_ < col_axis_.extent || (buffered_ && !adjacent);
+  const int64_t multiple = pattern_ && pattern_->steps != 0 ? pattern_->group_rows : kCacheLine;
+  tile_rows_ = one_row ? 1 : fit(row_axis_.extent, row_bytes, bytes, multiple);
+}
+
+/// Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest cache.
+void Plan::cut_blocks() {
+  const int64_t width = job_.width;
+  const int64_t row_bytes = job_.cols.extent * width;
+  // Streaming stores take whole lines, which rows of another length fill only together.
+  buffered_ = context_.stream && job_.has_adjacent_rows &&
+              (scalar_ || row_bytes % kCacheLine != 0) &&
+              job_.cols.extent <= kStreamBufferBytes / (2 * kCacheLine) &&
+              4 * row_bytes <= kStreamBufferBytes;
+  if (buffered_) {
+    job_.stream = false;
+    tile_rows_ =
+        fit(row_axis_, rows_, width, std::min(kKiB, kStreamBufferBytes / job_.cols.extent), 16);
+    return;
+  }
+  const int64_t run = std::max({scalar_ ? 256 : kKiB, (width >= 256 ? 3 : 16) * width,
+                                std::min(4 * kKiB, context_.tile_bytes / job_.cols.extent)});
+  tile_rows_ = fit(row_axis_, rows_, width, run, 16);
+  const int64_t height = rows_.positions(tile_rows_);
+  tile_cols_ = fit(col_axis_, cols_, height * width,
+                   std::max(context_.tile_bytes, scalar_ ? 0 : 512 * height));
+}
+
+void Plan::cut_bands() {
+  tile_cols_ = fit(col_axis_, cols_, job_.width, band_bytes_, 16);
+  // A kernel that steers needs the whole height of its band to stay in the cache.
+  const int64_t bytes =
+      (steering_ == Steering::kKernel && !move_.is_affine() ? 16 : 2) * kTileBytes;
+  tile_rows_ = fit(row_axis_.extent, cols_.positions(tile_cols_) * job_.width, bytes, 1);
+}
+
 void Plan::cut_tiles(Tiling tiling) {
   const Axis& rows = row_axis_;
   const Axis& cols = col_axis_;
@@ -40,37 +89,11 @@ void Plan::cut_tiles(Tiling tiling) {
   cost_ = blocks * block_elements * std::max<int64_t>(width, scalar_ ? 16 : 1);
   threads_ = context_.threads_for(cost_);
   tiles_ = blocks;
-  const auto bytes_of_cols = [&] { return cols_.positions(tile_cols_) * width; };
 
-  if (block_elements * width <= kKiB / 4 && !context_.stream) {
-    // One tile takes the block.
-  } else if (tiling == Tiling::kBlocks) {
-    // Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest
-    // cache.
-    tile_rows_ = fit(rows, rows_, width,
-                     std::max<int64_t>(scalar_ ? 256 : kKiB, (width >= 256 ? 3 : 16) * width), 16);
-    const int64_t height = rows_.positions(tile_rows_);
-    tile_cols_ =
-        fit(cols, cols_, height * width, std::max(context_.tile_bytes, scalar_ ? 0 : 512 * height));
-  } else if (tiling == Tiling::kColumns) {
-    tile_cols_ = fit(cols, cols_, width, band_bytes_, 16);
-    tile_rows_ = fit(rows.extent, bytes_of_cols(),
-                     band_bytes_ < 16 * kKiB ? 32 * kTileBytes : 2 * kTileBytes, 1);
-  } else {
-    const int64_t row_bytes = job_.cols.extent * width;
-    buffered_ = context_.stream && !job_.stream && job_.cols.dst_stride == width &&
-                (rows.dst_stride == row_bytes || row_bytes >= kKiB);
-    // Reading and streaming take turns, and overlap only while the turns are short.
-    const bool sets_up =
-        !move_.is_affine() && (scalar_ || row_bytes < 2 * kCacheLine || move_.looks_up());
-    const int64_t bytes = !buffered_ ? context_.tile_bytes
-                          : sets_up  ? kStreamBufferBytes
-                                     : tune("B", kKiB);
-    tile_cols_ = fit(cols, cols_, width, bytes);
-    buffered_ &= bytes_of_cols() <= kStreamBufferBytes;
-    const bool one_row = tile_cols_ < cols.extent || (buffered_ && rows.dst_stride != row_bytes);
-    const int64_t multiple = pattern_ && pattern_->steps != 0 ? pattern_->group_rows : kCacheLine;
-    tile_rows_ = one_row ? 1 : fit(rows.extent, row_bytes, bytes, multiple);
+  if (block_elements * width > kKiB / 4 || context_.stream) {
+    if (tiling == Tiling::kBlocks) cut_blocks();
+    if (tiling == Tiling::kBands) cut_bands();
+    if (tiling == Tiling::kRows) cut_rows();
   }
   if (tile_rows_ < rows.extent || tile_cols_ < cols.extent || tile_width_ < width) {
     tiles_ *= ceil_div(rows.extent, tile_rows_) * ceil_div(cols.extent, tile_cols_) *
@@ -82,7 +105,10 @@ void Plan::cut_tiles(Tiling tiling) {
   job_.col_reach = (tile_cols_ - 1) * std::max<int64_t>(cols.src_stride, 0);
   for (size_t i = 0; i + 1 < cols_.axes.size(); ++i)
     job_.col_reach += (cols_.axes[i].extent - 1) * std::max<int64_t>(cols_.axes[i].src_stride, 0);
-  if (steering_ == Steering::kColumnTable) job_.col_reach = distance(src_begin_, src_end_);
+  if (steering_ != Steering::kColumnTable) return;
+  job_.col_reach += job_.mirrored.extent * std::abs(job_.mirrored.src_stride);
+  for (const Lookup& lookup : move_.lookups)
+    job_.col_reach += (lookup.extent - 1) * std::max<int64_t>(lookup.stride, 0);
 }
 
 }  // namespace restride

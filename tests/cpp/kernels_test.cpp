@@ -109,6 +109,16 @@ TEST_P(Kernels, MirrorRowsThatFitAShuffle) {
   }
 }
 
+TEST_P(Kernels, MirrorFewLengthsByBlends) {
+  Random random(1);
+  for (const int64_t width : {1, 3, 4, 8}) {
+    for (const int64_t batch : {64, 65, 131, 1999}) {
+      expect_mirror("mirror by blends", random, guarded(random, {DType::opaque(width), {8, batch}}),
+                    0);
+    }
+  }
+}
+
 TEST_P(Kernels, MirrorLongAxes) {
   Random random(1);
   for (const auto [width, steps, batch] :

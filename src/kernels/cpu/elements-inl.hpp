@@ -120,6 +120,12 @@ struct UpToTwice {
   }
 };
 
+/// Odd widths in one load and one store, where what follows may be read and will be overwritten.
+template <int64_t kWidth>
+struct Overrunning : UpToTwice<kWidth> {
+  static HWY_INLINE void overrun(Byte* dst, const Byte* src) { copy_exactly<2 * kWidth>(dst, src); }
+};
+
 // Only the last slice of a very wide element can be shorter than a line, and none that is that
 // wide is given a `next`.
 struct Wide {
@@ -191,7 +197,11 @@ HWY_INLINE void pick_held(Byte* dst, const Byte* src, const int64_t* held, int64
       store<kLanes * kWidth>(hn::BitCast(Bytes<kLanes * kWidth>(), lanes), dst + first * kWidth);
     }
   } else {
-    for (int64_t i = 0; i < kHeld; ++i) Element::copy(dst + i * width, src + held[i], width);
+    int64_t i = 0;
+    if constexpr (std::is_same_v<Element, Overrunning<Element::kLeast>>) {
+      for (; i + 1 < kHeld; ++i) Element::overrun(dst + i * width, src + held[i]);
+    }
+    for (; i < kHeld; ++i) Element::copy(dst + i * width, src + held[i], width);
   }
 }
 
@@ -206,10 +216,10 @@ HWY_INLINE int64_t elements_ahead(int64_t width) {
 /// Scattered reads hide from the hardware that each row of a batch is read almost whole. Then this
 /// is where a row lies, and otherwise it has no bytes.
 struct RowReach {
-  RowReach(const Job& job, const Tile& tile) {
+  RowReach(const Job& job, int64_t picks, int64_t most) {
     const int64_t reach = job.lookup.extent * job.lookup.stride;
     if (!job.prefetch || std::abs(job.rows.src_stride) < kCacheLine ||
-        std::abs(reach) > std::min(32 * kKiB, tile.cols * 2 * kCacheLine)) {
+        std::abs(reach) > std::min(most, picks * 2 * kCacheLine)) {
       return;
     }
     first = std::min<int64_t>(reach, 0);

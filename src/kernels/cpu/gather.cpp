@@ -17,20 +17,22 @@ namespace {
 /// Fetches as large a part of a coming row as `count` columns from `col` are of this one.
 HWY_INLINE void prefetch_next_row(const Job& job, const Tile& tile, const Byte* row, int64_t col,
                                   int64_t count) {
-  const RowReach reach(job, tile);
+  const RowReach reach(job, job.cols.extent, 256 * kKiB);
   if (reach.bytes == 0) return;
   const Byte* next = row + reach.first + (reach.bytes < 2 * kKiB ? 4 : 1) * job.rows.src_stride;
-  const int64_t end = count == tile.cols ? reach.bytes : reach.bytes * (col + count) / tile.cols;
-  for (int64_t i = col == 0 ? 0 : reach.bytes * col / tile.cols; i < end; i += kCacheLine)
-    prefetch_near(next + i);
+  if (count == job.cols.extent) return prefetch_run(next, reach.bytes);
+  const int64_t per_column = ceil_div(reach.bytes, job.cols.extent);
+  const int64_t first = (tile.col + col) * per_column;
+  prefetch_run(next + first, std::min(count * per_column, reach.bytes - first));
 }
 
 /// How many elements to fetch ahead, if the source is too large for that to be wasted.
-int64_t lookahead(const Job& job) {
+int64_t lookahead(const Job& job, const Tile& tile) {
   int64_t reach = job.lookup.extent * std::abs(job.lookup.stride);
   for (const Lookup& more : job.more_lookups) reach += more.extent * std::abs(more.stride);
-  const bool far = job.width > 2 * kCacheLine ? job.prefetch && reach > 64 * kKiB
-                                              : reach > (job.width > 16 ? 1 : 3) * kMiB;
+  const bool far = job.width > 2 * kCacheLine
+                       ? job.prefetch && distance(tile.src_begin, tile.src_end) > 64 * kKiB
+                       : reach > (job.width > 16 ? 1 : 3) * kMiB;
   return far ? elements_ahead(job.width) : 0;
 }
 
@@ -119,7 +121,7 @@ template <class Element>
 struct Gather {
   static bool run(const Job& job, const Tile& tile) {
     const Axis cols = job.cols;
-    const int64_t ahead = lookahead(job);
+    const int64_t ahead = lookahead(job, tile);
     const DirectPicker direct = ahead == 0 ? direct_picker<Element>(job, tile) : nullptr;
     const int64_t chunk = ahead == 0 ? kValueChunk / 4 : kValueChunk;
     // The rows of a band are too short for the hardware to follow.
@@ -169,10 +171,12 @@ struct GatherRows {
       valid &= resolve_indices(job, tile.values + first * rows.index_stride, rows.index_stride,
                                count, offsets);
       for (int64_t row = first; row < first + count; ++row) {
-        Run::copy(tile.dst + row * rows.dst_stride, cols.dst_stride,
-                  tile.src + row * rows.src_stride + offsets[row - first], cols.src_stride,
-                  tile.cols, tile.width,
-                  offsets[std::min(row - first + ahead, count - 1)] - offsets[row - first]);
+        const Byte* src = tile.src + row * rows.src_stride + offsets[row - first];
+        const int64_t later =
+            offsets[std::min(row - first + ahead, count - 1)] - offsets[row - first];
+        prefetch_far(src + later);  // A run of less than a line fetches nothing itself.
+        Run::copy(tile.dst + row * rows.dst_stride, cols.dst_stride, src, cols.src_stride,
+                  tile.cols, tile.width, later);
       }
     }
     return valid;

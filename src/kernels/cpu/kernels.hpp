@@ -34,10 +34,14 @@ struct Pattern : Item {
   Vector<Byte> tables;
   int64_t read_begin = 0;  ///< A group's loads lie in `read_begin..read_end` from its first row.
   int64_t read_end = 0;
+  int64_t period = 0;  ///< For blends: after this many bytes the table repeats.
 };
 
 /// In bytes of output.
 inline constexpr int64_t kLongestPatternGroup = 512;
+
+/// The most different lengths for which blending beats transposing.
+inline constexpr size_t kMostBlended = 8;
 
 /// In a shuffle table: this byte comes from another term.
 inline constexpr Byte kSkipByte = 0x80;
@@ -124,6 +128,9 @@ Kernel offsets_kernel(InstructionSet set, const Job& job);
 Kernel mirror_rows_kernel(InstructionSet set, const Job& job);
 /// The rows are mirrored, and each column may have its own length.
 Kernel mirror_columns_kernel(InstructionSet set, const Job& job);
+/// The same for whole vectors of bytes. The pattern's offsets are the few lengths that there are,
+/// and its table has the number of each column's.
+Kernel mirror_blends_kernel(InstructionSet set, const Job& job);
 /// An index for each element, and optionally a table of columns.
 Kernel gather_kernel(InstructionSet set, const Job& job);
 /// An index for each row.

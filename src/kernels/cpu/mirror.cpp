@@ -112,16 +112,17 @@ int64_t shuffle_rows(const Job& job, const Tile& tile, const int64_t* lengths) {
   while (count > 0 && !is_safe(count - 1)) --count;
   if (count <= 0 || !is_safe(0)) return 0;
 #pragma GCC unroll 4
-  for (int64_t row = 0; row < count; ++row, dst += rows.dst_stride, src += rows.src_stride)
-    store<kBytes>(permute<kBytes>(load<kBytes>(src), load<kBytes>(tables + lengths[row] * kBytes)),
-                  dst);
+  for (int64_t row = 0; row < count; ++row, dst += rows.dst_stride, src += rows.src_stride) {
+    const auto table = load<kBytes>(tables + lengths[row] * kBytes);
+    store<kBytes>(permute<kBytes>(load<kBytes>(src), table), dst);
+  }
   return count;
 }
 
 template <int64_t kBytes = 16>
 HWY_INLINE int64_t shuffle_rows_of_any_size(const Job& job, const Tile& tile,
                                             const int64_t* lengths) {
-  if constexpr (kBytes < kWindow) {
+  if constexpr (kBytes < kVector) {
     if (job.pattern->read_end - job.pattern->read_begin > kBytes)
       return shuffle_rows_of_any_size<2 * kBytes>(job, tile, lengths);
   }
@@ -169,6 +170,7 @@ struct MirrorColumns {
     constexpr int64_t kChunk = kValueChunk / 2;
     const Axis rows = job.rows;
     const Axis cols = job.cols;
+    const bool fetches = job.prefetch && cols.src_stride == tile.width;
     int64_t lasts[kChunk];
     int64_t offsets[kChunk];
     bool valid = true;
@@ -181,6 +183,9 @@ struct MirrorColumns {
       }
       const Byte* src = tile.src - tile.row * rows.src_stride + first * cols.src_stride;
       for (int64_t row = 0; row < tile.rows; ++row) {
+        if (fetches)
+          prefetch_run(src + (tile.row + row) * rows.src_stride + job.next_tile,
+                       count * tile.width);
         mirrored_offsets(lasts, count, tile.row + row, rows.src_stride, cols.src_stride, offsets);
         pick<Element>(tile.dst + row * rows.dst_stride + first * cols.dst_stride, cols.dst_stride,
                       src, offsets, count, tile.width, 0);
@@ -190,7 +195,36 @@ struct MirrorColumns {
   }
 };
 
+/// Each vector is blended from the rows that the lengths lead to.
+bool mirror_by_blends(const Job& job, const Tile& tile) {
+  const auto lengths = std::span(job.pattern->offsets);
+  const int64_t stride = job.rows.src_stride;
+  const Byte* const numbers = job.pattern->tables.data() + tile.col % job.pattern->period;
+  const int64_t cols = tile.cols;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    Byte* const dst = tile.dst + row * job.rows.dst_stride;
+    const Byte* images[kMostBlended];
+    for (size_t i = 0; i < lengths.size(); ++i)
+      images[i] = tile.src + (row + steps_to_image(tile.row + row, lengths[i])) * stride;
+    for (int64_t col = 0; cols < kVector && col < cols; ++col) dst[col] = images[numbers[col]][col];
+    for (int64_t next = 0; cols >= kVector && next < cols; next += kVector) {
+      const int64_t col = std::min(next, cols - kVector);
+      const Bytes<kVector> d;
+      auto number = load(numbers + col);
+      auto bytes = load(images[0] + col);
+      for (size_t i = 1; i < lengths.size(); ++i) {
+        number = hn::Sub(number, hn::Set(d, 1));
+        bytes = hn::IfThenElse(hn::Eq(number, hn::Zero(d)), load(images[i] + col), bytes);
+      }
+      store(bytes, dst + col);
+    }
+  }
+  return true;
+}
+
 }  // namespace
+
+Kernel choose_mirror_blends(const Job& /*job*/) { return {"mirror by blends", mirror_by_blends}; }
 
 Kernel choose_mirror_rows(const Job& job) {
   return {job.pattern != nullptr ? "mirror by shuffles" : "mirror rows", for_run<MirrorRows>(job)};
@@ -208,6 +242,10 @@ namespace restride::cpu {
 
 Kernel mirror_rows_kernel(InstructionSet set, const Job& job) {
   return RESTRIDE_DISPATCH(set, choose_mirror_rows)(job);
+}
+
+Kernel mirror_blends_kernel(InstructionSet set, const Job& job) {
+  return RESTRIDE_DISPATCH(set, choose_mirror_blends)(job);
 }
 
 Kernel mirror_columns_kernel(InstructionSet set, const Job& job) {

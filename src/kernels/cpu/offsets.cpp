@@ -56,7 +56,7 @@ void pick_down_columns(const Job& job, const Tile& tile) {
 template <class Element>
 void pick_along_rows(const Job& job, const Tile& tile) {
   const int64_t rows = tile.cols <= 4 * kHeld ? 16 : 4;
-  const RowReach reach(job, tile);
+  const RowReach reach(job, tile.cols, 32 * kKiB);
   const int64_t fetch_per_column = ceil_div(reach.bytes, tile.cols);
   for (int64_t row = 0; row < tile.rows; row += rows) {
     const Byte* const later = tile.src + (row + 2 * rows) * job.rows.src_stride + reach.first;
@@ -71,6 +71,19 @@ void pick_along_rows(const Job& job, const Tile& tile) {
                          std::min(rows, tile.rows - row));
     }
   }
+}
+
+template <class Element>
+void pick_in_bands(const Job& job, const Tile& tile) {
+  constexpr int64_t kLeast = Element::kLeast;
+  if constexpr (std::is_same_v<Element, UpToTwice<kLeast>> && kLeast <= 8) {
+    const int64_t reach =
+        job.col_reach + (tile.rows - 1) * std::max<int64_t>(job.rows.src_stride, 0);
+    if (reach + 2 * kLeast <= distance(tile.src, tile.src_end))
+      return pick_in_bands<Overrunning<kLeast>>(job, tile);
+  }
+  const bool crossing = tile.row_offsets != nullptr && job.rows.src_stride < kCacheLine;
+  (crossing ? pick_down_columns<Element> : pick_along_rows<Element>)(job, tile);
 }
 
 /// With few columns, the inner loop takes the rows.
@@ -120,8 +133,7 @@ struct Offsets {
   static bool run(const Job& job, const Tile& tile) {
     if constexpr (Element::kLeast < kCacheLine) {
       if (tile.cols >= kHeld && tile.rows > 1 && job.cols.dst_stride == tile.width) {
-        const bool crossing = tile.row_offsets != nullptr && job.rows.src_stride < kCacheLine;
-        (crossing ? pick_down_columns<Element> : pick_along_rows<Element>)(job, tile);
+        pick_in_bands<Element>(job, tile);
         return true;
       }
       if (tile.cols < kHeld && tile.rows > kHeld && tile.row_offsets == nullptr) {

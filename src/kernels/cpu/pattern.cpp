@@ -94,6 +94,7 @@ bool shuffle(const Job& job, const Tile& tile) {
     if (!is_safe(group)) {
       rest.rows = std::min(left, dst_step) / row_bytes;
       rest.col_offsets = pattern.offsets.data();
+      rest.src_end = rest.src;  // So that it reads nothing but the elements.
       choose_offsets(job).run(job, rest);
     } else if (left < pattern.steps * kVector) {
       Byte last[kLongestPatternGroup];

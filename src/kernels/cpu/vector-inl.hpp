@@ -42,12 +42,15 @@ HWY_INLINE void stream(Vector<kVector> bytes, Byte* aligned) {
   hn::Stream(bytes, Bytes<kVector>(), aligned);
 }
 
-/// Byte `i` of the result is byte `table[i]` of the window, which may be a smaller one.
+/// Byte `i` of the result is byte `table[i]` of the window, which may be a smaller one. With AVX2,
+/// the table of a whole vector has the numbers of 4-byte words instead.
 template <int64_t kBytes = kWindow>
 HWY_INLINE Vector<kBytes> permute(Vector<kBytes> window, Vector<kBytes> table) {
 #if HWY_MAX_BYTES == 64
   if constexpr (kBytes == 64) return {_mm512_permutexvar_epi8(table.raw, window.raw)};
   if constexpr (kBytes == 32) return {_mm256_permutexvar_epi8(table.raw, window.raw)};
+#elif HWY_MAX_BYTES == 32
+  if constexpr (kBytes == 32) return {_mm256_permutevar8x32_epi32(window.raw, table.raw)};
 #endif
   if constexpr (kBytes == 16) return hn::TableLookupBytes(window, table);
 }
