@@ -48,7 +48,7 @@ struct restride_chain {
   }
 
   /// As a trace, its errors are those of the single calls.
-  Graph graph{GraphData{.is_trace = true}};
+  Graph graph = Graph::trace();
   std::vector<Value> values;
   std::vector<DLDataType> types;
   std::vector<Tensor> feeds;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <span>
 
 #include "restride/core/tensor.hpp"
 
@@ -31,7 +31,7 @@ class AddressSpace {
 
   static constexpr int64_t kFirstAddress = int64_t{1} << 62;
 
-  std::vector<Buffer> buffers_;
+  SmallVector<Buffer, 8> buffers_;
   int64_t next_ = kFirstAddress;
 };
 

@@ -23,7 +23,7 @@ class OperatorRules final : public FoldRules {
     if (node.op == nullptr)
       return {.obstacle = formatted("there is no kernel for {:?}", node.kind)};
     // What has been folded so far may tell more about this node's results, or show it to be wrong.
-    const std::vector<ValueType> types = infer_node(graph_, node);
+    const ValueTypes types = infer_node(graph_, node);
     if (types.size() != node.outputs.size()) {
       fail(ErrorCode::kValue, "it has {} outputs, but gives {}", node.outputs.size(), types.size());
     }

@@ -45,18 +45,16 @@ const char* why_slower(const Definition& definition, std::span<const Move> reade
 
 }  // namespace
 
-const char* fuse(const Definition& definition, Definition::Operand operand, Moves& readers) {
+const char* fuse(const Definition& definition, Definition::Operand operand,
+                 std::span<const Move> readers, Moves& fused) {
   if (definition.moves().size() > kMostParts) return "it has too many parts";
-  const size_t most = 64 + readers.size() + 2 * definition.moves().size();
-  Moves fused;
+  const size_t first = fused.size();
+  const size_t most = first + 64 + readers.size() + 2 * definition.moves().size();
   for (const Move& reader : readers) {
     if (const char* reason = definition.compose(reader, operand, most, fused)) return reason;
   }
-  if (operand == Definition::Operand::kSource) {
-    if (const char* reason = why_slower(definition, readers, fused)) return reason;
-  }
-  readers = std::move(fused);
-  return nullptr;
+  if (operand != Definition::Operand::kSource) return nullptr;
+  return why_slower(definition, readers, {fused.begin() + first, fused.end()});
 }
 
 }  // namespace restride

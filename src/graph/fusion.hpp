@@ -1,11 +1,15 @@
 #pragma once
 
+#include <span>
+
 #include "plan/compose.hpp"
 
 namespace restride {
 
-/// Replaces `readers`, whose `operand` lies in the tensor that `definition` defines, by moves that
-/// do without that tensor. Where that is impossible or slower, leaves them and returns why.
-const char* fuse(const Definition& definition, Definition::Operand operand, Moves& readers);
+/// Adds to `fused` moves that do what `readers` do, whose `operand` lies in the tensor that
+/// `definition` defines, but without that tensor. Where that is impossible or slower, returns why,
+/// and what it added is of no use.
+const char* fuse(const Definition& definition, Definition::Operand operand,
+                 std::span<const Move> readers, Moves& fused);
 
 }  // namespace restride

@@ -1,6 +1,7 @@
 #include "restride/graph/graph.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "graph/infer.hpp"
@@ -29,11 +30,27 @@ void collect_definitions(const Node& node, std::set<ValueId>& values) {
   }
 }
 
+/// "reverse_3".
+std::string numbered(std::string_view stem, size_t number) {
+  char suffix[24] = "_";
+  std::string name(stem);
+  name.append(suffix, std::to_chars(suffix + 1, std::end(suffix), number).ptr - suffix);
+  return name;
+}
+
 }  // namespace
 
-Value Graph::add_value(std::string name, ValueType type) {
-  if (type.shape) check_type({type.dtype, *type.shape});
-  data_->values.push_back({std::move(name), std::move(type)});
+Graph Graph::trace() {
+  Graph graph;
+  graph.data_->is_trace = true;
+  graph.data_->main.nodes.reserve(4);
+  return graph;
+}
+
+Value Graph::add_value(std::string name, const ValueType& type) {
+  ValueInfo& value = data_->values.emplace_back();
+  value.name = std::move(name);
+  value.type = type;
   return {data_, data_->values.size() - 1};
 }
 
@@ -47,7 +64,7 @@ ValueId Graph::id_of(const Value& value) const {
 }
 
 std::string Graph::name_for(const std::string& kind, std::string name) const {
-  return name.empty() ? kind + "_" + std::to_string(data_->values.size()) : std::move(name);
+  return name.empty() ? numbered(kind, data_->values.size()) : std::move(name);
 }
 
 Value Graph::input(std::string name, DType dtype, std::optional<Shape> shape) {
@@ -55,6 +72,7 @@ Value Graph::input(std::string name, DType dtype, std::optional<Shape> shape) {
   if (name.empty() || std::ranges::any_of(data_->main.inputs, is_taken)) {
     fail(ErrorCode::kValue, "input: the name {:?} is {}", name, name.empty() ? "empty" : "taken");
   }
+  if (shape) check_type({dtype, *shape});
   Value value = add_value(std::move(name), {dtype, std::move(shape)});
   data_->main.inputs.push_back(value.id());
   return value;
@@ -88,11 +106,11 @@ void Graph::output(std::string name, const Value& value) {
   data_->output_names.push_back(std::move(name));
 }
 
-Values Graph::add_node(Node node, std::span<const ValueType> results) {
+Values Graph::add_node(Node&& node, std::span<const ValueType> results) {
   Values values;
+  values.reserve(results.size());
   for (const ValueType& type : results) {
-    std::string name =
-        results.size() == 1 ? node.name : node.name + "_" + std::to_string(values.size());
+    std::string name = results.size() == 1 ? node.name : numbered(node.name, values.size());
     node.outputs.push_back(values.emplace_back(add_value(std::move(name), type)).id());
   }
   (data_->open_bodies.empty() ? data_->main : data_->open_bodies.back())
@@ -176,6 +194,7 @@ Body Graph::body(const std::vector<ValueType>& parameters,
   try {
     std::vector<Value> inputs;
     for (const ValueType& type : parameters) {
+      if (type.shape) check_type({type.dtype, *type.shape});
       inputs.push_back(add_value(name_for("parameter", ""), type));
       data_->open_bodies.back().inputs.push_back(inputs.back().id());
     }

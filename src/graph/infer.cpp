@@ -60,18 +60,22 @@ std::optional<Attribute> attribute_of(const Node& node, size_t index, Contents c
                     [&] { return read_attribute(node.op->attributes[index], *holder); });
 }
 
-std::optional<std::vector<Attribute>> attributes_of(const Node& node, Contents contents) {
-  std::vector<Attribute> attributes;
-  attributes.reserve(node.attributes.size());
-  while (attributes.size() < node.attributes.size()) {
-    auto attribute = attribute_of(node, attributes.size(), contents);
-    if (!attribute) return std::nullopt;
-    attributes.push_back(std::move(*attribute));
+std::optional<Attributes> attributes_of(const Node& node, Contents contents) {
+  std::optional<Attributes> attributes(std::in_place);
+  for (const auto& [fixed, source] : node.attributes) {
+    if (!source) {
+      attributes->emplace_back(fixed);
+    } else if (auto held = attribute_of(node, attributes->size(), contents)) {
+      attributes->emplace_back(std::move(*held));
+    } else {
+      attributes.reset();
+      break;
+    }
   }
   return attributes;
 }
 
-std::vector<ValueType> infer_node(const GraphData& graph, const Node& node) {
+ValueTypes infer_node(const GraphData& graph, const Node& node) {
   const Operator& op = *node.op;
   const auto attributes = attributes_of(node, [&](ValueId id) { return contents_of(graph, id); });
   return in_name_of(op.name, [&] {
@@ -80,15 +84,15 @@ std::vector<ValueType> infer_node(const GraphData& graph, const Node& node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueType& type = graph.values[node.inputs[i]].type;
       check_input_type(op.input_spec(i), type.dtype);
-      if (type.shape) types.emplace_back(TensorType{type.dtype, *type.shape});
+      if (type.shape) types.emplace_result([&] { return TensorType{type.dtype, *type.shape}; });
     }
-    std::vector<ValueType> results;
+    ValueTypes results;
     if (attributes && types.size() == node.inputs.size()) {
       TensorTypes inferred;
       infer_results(op, {detail::addresses_of(types), *attributes}, inferred);
       for (const TensorType& type : inferred) {
         check_type(type);
-        results.push_back({type.dtype, type.shape});
+        results.emplace_result([&] { return ValueType{type.dtype, type.shape}; });
       }
       return results;
     }

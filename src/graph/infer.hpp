@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <optional>
 
 #include "core/fail.hpp"
 #include "core/function_ref.hpp"
@@ -8,15 +8,18 @@
 
 namespace restride {
 
+using ValueTypes = SmallVector<ValueType, 1>;
+using Attributes = SmallVector<Attribute, 4>;
+
 /// The types of the results of a node with an operator, as far as the graph tells them.
-std::vector<ValueType> infer_node(const GraphData& graph, const Node& node);
+ValueTypes infer_node(const GraphData& graph, const Node& node);
 
 /// Gives the tensor of a value that holds an attribute, or null where it is not known.
 using Contents = FunctionRef<const Tensor*(ValueId)>;
 
 // Nothing where a value that is needed is not known.
 std::optional<Attribute> attribute_of(const Node& node, size_t index, Contents contents);
-std::optional<std::vector<Attribute>> attributes_of(const Node& node, Contents contents);
+std::optional<Attributes> attributes_of(const Node& node, Contents contents);
 
 /// The constant's tensor, or null where the value is none.
 const Tensor* contents_of(const GraphData& graph, ValueId id);

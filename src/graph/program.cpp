@@ -11,6 +11,16 @@
 #include "plan/stacked.hpp"
 
 namespace restride {
+namespace {
+
+size_t size_of(const Moves& moves) {
+  size_t bytes = 0;
+  for (const Move& move : moves)
+    bytes += sizeof(Move) + move.axes.size() * sizeof(Axis) + move.pieces.size() * sizeof(Piece);
+  return bytes;
+}
+
+}  // namespace
 
 /// The memory of one run.
 class Program::Run {
@@ -39,17 +49,16 @@ class Program::Run {
   void run_steps() {
     for (const Step& step : program_.steps_) {
       if (explanation_ != nullptr) {
-        *explanation_ += formatted("temporary for {:?}: {}\n", step.node->name, step.reason);
+        *explanation_ += formatted("temporary for {:?}: {}\n", step.node, step.reason);
       }
       Work work;
       begin(step.checks, work);
       for (const Move& move : step.moves) resolve(work.moves.emplace_back(move));
-      if (program_.recipe_.fuse) {
+      if (!program_.recipe_ || program_.recipe_->fuse) {
         execute(work, explanation_);
       } else {
-        in_name_of_node(program_.recipe_.graph.data(), step.node->name, [&] {
-          in_name_of(step.node->op->name, [&] { execute(work, explanation_); });
-        });
+        in_name_of_node(program_.recipe_->graph.data(), step.node,
+                        [&] { in_name_of(step.op->name, [&] { execute(work, explanation_); }); });
       }
     }
     if (explanation_ != nullptr) *explanation_ += "results, in one pass\n";
@@ -58,6 +67,7 @@ class Program::Run {
   Work last_step(std::span<const Tensor> outputs) {
     Work work;
     begin(program_.last_checks_, work);
+    work.moves.reserve(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].device() != device_)
         fail(ErrorCode::kValue, "out is on {}, but the data is on {}",
@@ -114,17 +124,31 @@ SmallVector<const Tensor*, 2> Program::inputs_of(std::span<const Tensor> feeds) 
   return inputs;
 }
 
+void Program::throw_exact_error(const Error& error, Recipe recipe, std::span<const Tensor> feeds) {
+  if (!recipe.fuse || error.code() == ErrorCode::kMemory) return;
+  recipe.fuse = false;
+  const Program one_by_one(std::move(recipe), feeds);
+  Run(one_by_one, feeds, nullptr).run_steps();
+}
+
 void Program::with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const {
   try {
     body();
   } catch (const Error& error) {
-    if (!recipe_.fuse || error.code() == ErrorCode::kMemory) throw;
-    Recipe one_by_one = recipe_;
-    one_by_one.fuse = false;
-    const Program program(std::move(one_by_one), feeds);
-    Run(program, feeds, nullptr).run_steps();
+    if (recipe_) throw_exact_error(error, *recipe_, feeds);
     throw;
   }
+}
+
+size_t Program::own_bytes() const {
+  size_t bytes = sizeof(Program) + last_checks_.size() * sizeof(StoredCheck) +
+                 addresses_.size() * 2 * sizeof(int64_t);
+  for (const Definition& result : results_)
+    bytes += sizeof(Definition) + sizeof(TensorType) + size_of(result.moves());
+  for (const Step& step : steps_)
+    bytes += sizeof(Step) + size_of(step.moves) + step.checks.size() * sizeof(StoredCheck);
+  for (const Tensor& tensor : fixed_) bytes += sizeof(Tensor) + byte_size(tensor.type());
+  return bytes;
 }
 
 int64_t Program::temporary_bytes() const {
@@ -138,12 +162,9 @@ int64_t Program::planning_bytes() const {
   size_t bytes = 8 * sizeof(Tensor) * (addresses_.size() + last_checks_.size());
   size_t planned_at_once = 0;
   const auto add = [&](const Moves& moves) {
-    for (const Move& move : moves) {
-      // It is held in a list that grows by doubling, in blocks whose sizes are powers of two.
-      bytes +=
-          8 * (sizeof(Move) + move.axes.size() * sizeof(Axis) + move.pieces.size() * sizeof(Piece));
-      planned_at_once += move.pieces.empty() ? 1 : kMostStacked;
-    }
+    // They are held in a list that grows by doubling, in blocks whose sizes are powers of two.
+    bytes += 8 * size_of(moves);
+    for (const Move& move : moves) planned_at_once += move.pieces.empty() ? 1 : kMostStacked;
   };
   for (const Definition& result : results_) add(result.moves());
   for (const Step& step : steps_) add(step.moves);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "core/function_ref.hpp"
 #include "graph/address_space.hpp"
 #include "plan/compose.hpp"
+#include "restride/core/error.hpp"
 #include "restride/graph/graph.hpp"
 
 namespace restride {
@@ -20,6 +22,8 @@ struct Recipe {
   /// The contents of the values that hold attributes and are not constants.
   std::map<ValueId, Tensor> arguments{};
   bool fuse = true;
+  /// Constants that are fed all the same, after the graph's inputs.
+  SmallVector<ValueId, 2> fed{};
 };
 
 /// A graph as moves, for one layout of its feeds. It does not change once it is made, so any number
@@ -27,6 +31,12 @@ struct Recipe {
 class Program {
  public:
   Program(Recipe recipe, std::span<const Tensor> feeds);
+  /// This one does not keep the graph alive, so its caller has to use `throw_exact_error`.
+  struct ForgetRecipe {};
+  Program(const Recipe& recipe, std::span<const Tensor> feeds, ForgetRecipe /*tag*/);
+
+  /// After a fused check has failed with `error`, throws the error that the nodes give one by one.
+  static void throw_exact_error(const Error& error, Recipe recipe, std::span<const Tensor> feeds);
 
   const TensorTypes& result_types() const { return result_types_; }
 
@@ -44,6 +54,8 @@ class Program {
   void run_into(std::span<const Tensor> feeds, std::span<const Tensor> out,
                 std::string* explanation = nullptr, Byte* temporaries = nullptr) const;
 
+  /// About how much memory the program itself takes.
+  size_t own_bytes() const;
   int64_t temporary_bytes() const;
   /// A bound on what a run takes from `allocate_items`, beyond what any one move does.
   int64_t planning_bytes() const;
@@ -61,7 +73,8 @@ class Program {
   struct Step {
     std::vector<StoredCheck> checks;
     Moves moves;
-    const Node* node = nullptr;    ///< Whose results it makes.
+    std::string node;  ///< Whose results it makes.
+    const Operator* op = nullptr;
     const char* reason = nullptr;  ///< Why they have to exist.
   };
 
@@ -73,14 +86,13 @@ class Program {
   /// The feeds and the constants.
   SmallVector<const Tensor*, 2> inputs_of(std::span<const Tensor> feeds) const;
 
-  /// Runs `body`, and where a fused check fails, finds the error that the nodes give one by one.
   void with_exact_errors(std::span<const Tensor> feeds, FunctionRef<void()> body) const;
 
-  Recipe recipe_;
+  std::optional<Recipe> recipe_;
   AddressSpace addresses_;  ///< The feeds are its first buffers.
   std::vector<Step> steps_;
   std::vector<StoredCheck> last_checks_;
-  std::vector<Definition> results_;
+  SmallVector<Definition, 1> results_;
   TensorTypes result_types_;
   std::vector<Temporary> temporaries_;
   std::vector<int64_t> slot_bytes_;  ///< Temporaries that are never needed together share a slot.

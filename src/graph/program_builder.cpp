@@ -3,7 +3,6 @@
 // result comes to exist only when one of its readers cannot be composed with it.
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <optional>
 
@@ -17,19 +16,24 @@ namespace restride {
 
 class ProgramBuilder {
  public:
-  ProgramBuilder(Program& program, std::span<const Tensor> feeds)
+  ProgramBuilder(Program& program, const Recipe& recipe, std::span<const Tensor> feeds)
       : program_(program),
-        recipe_(program.recipe_),
+        recipe_(recipe),
         graph_(recipe_.graph.data()),
-        views_(graph_.values.size()) {
+        views_(graph_.values.size(), nullptr) {
+    // Each value and each result has at most one, so that none ever moves.
+    buffers_.reserve(graph_.values.size() + recipe.wanted.size());
+    const std::vector<ValueId>& inputs = graph_.main.inputs;
     for (size_t i = 0; i < feeds.size(); ++i) {
-      views_[graph_.main.inputs[i]] = &add_buffer(feeds[i].type(), feeds[i].strides()).view;
+      views_[i < inputs.size() ? inputs[i] : recipe.fed[i - inputs.size()]] =
+          &add_buffer(feeds[i].type(), feeds[i].strides()).view;
     }
   }
 
   void build() {
     for (const Node* node : needed_nodes())
       in_name_of_node(graph_, node->name, [&] { add_node(*node); });
+    program_.results_.reserve(recipe_.wanted.size());
     for (const ValueId id : recipe_.wanted) add_result(view_of(id));
     for (Buffer& buffer : buffers_) check_separately(buffer);
     std::ranges::move(pending_checks_, std::back_inserter(program_.last_checks_));
@@ -44,14 +48,17 @@ class ProgramBuilder {
   static constexpr int64_t kMostPieces = 81;
 
   struct Buffer {
+    Buffer(AddressSpace& addresses, const TensorType& type, const Strides& strides)
+        : view(addresses.add(type, strides)) {}
+
     Tensor view;
     const Node* node = nullptr;
-    std::optional<Definition> definition{};  ///< While it does not exist.
-    std::vector<StoredCheck> checks{};       ///< Those that the definition's moves repeat.
+    std::optional<Definition> definition;  ///< While it does not exist.
+    std::vector<StoredCheck> checks;       ///< Those that the definition's moves repeat.
   };
 
   Buffer& add_buffer(const TensorType& type, const Strides& strides = {}) {
-    return buffers_.emplace_back(Buffer{program_.addresses_.add(type, strides)});
+    return buffers_.emplace_back(program_.addresses_, type, strides);
   }
 
   /// The buffer at `address`, if it does not exist yet.
@@ -70,10 +77,10 @@ class ProgramBuilder {
   }
 
   /// In a trace that is all of them, since a direct call checks its values even if it is not used.
-  std::vector<const Node*> needed_nodes() const {
-    std::vector<bool> needed(graph_.values.size());
+  SmallVector<const Node*, 16> needed_nodes() const {
+    SmallVector<bool, 64> needed(graph_.values.size(), false);
     for (const ValueId id : recipe_.wanted) needed[id] = true;
-    std::vector<const Node*> nodes;
+    SmallVector<const Node*, 16> nodes;
     for (auto node = graph_.main.nodes.rbegin(); node != graph_.main.nodes.rend(); ++node) {
       if (!graph_.is_trace &&
           std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; }))
@@ -85,7 +92,7 @@ class ProgramBuilder {
     return nodes;
   }
 
-  std::vector<Attribute> bound_attributes(const Node& node) {
+  Attributes bound_attributes(const Node& node) {
     auto attributes = attributes_of(node, [&](ValueId id) {
       const auto computed = recipe_.arguments.find(id);
       return computed != recipe_.arguments.end() ? &computed->second : contents_of(graph_, id);
@@ -115,7 +122,7 @@ class ProgramBuilder {
   void add_node(const Node& node) {
     SmallVector<const Tensor*, 2> inputs;
     for (const ValueId id : node.inputs) inputs.push_back(&view_of(id));
-    const std::vector<Attribute> attributes = bound_attributes(node);
+    const Attributes attributes = bound_attributes(node);
     const Call call(*node.op, inputs, attributes);
     if (call.result_types().size() != node.outputs.size()) {
       fail(ErrorCode::kValue, "it has {} outputs, but gives {}", node.outputs.size(),
@@ -127,7 +134,7 @@ class ProgramBuilder {
       Buffer& buffer = in_name_of(node.op->name, [&]() -> Buffer& { return add_buffer(type); });
       buffer.node = &node;
       views_[node.outputs[outputs.size()]] = &buffer.view;
-      outputs.push_back(buffer.view);
+      outputs.emplace_back(buffer.view);
     }
     Work work = call.describe(outputs);
     std::ranges::move(work.temporaries, std::back_inserter(program_.fixed_));
@@ -142,10 +149,12 @@ class ProgramBuilder {
     if (alone != nullptr) {
       for (const Tensor* input : inputs) materialise(defined_at(input->data()), alone);
       for (const Check& check : work.checks) pending_checks_.push_back({check, *check.values});
-      return add_step(single_destinations(work.moves, /*keep_pieces=*/true), node, alone);
+      make_destinations_single(work.moves, /*keep_pieces=*/true);
+      return add_step(std::move(work.moves), node, alone);
     }
 
-    Moves moves = single_destinations(work.moves, /*keep_pieces=*/false);
+    Moves& moves = work.moves;
+    make_destinations_single(moves, /*keep_pieces=*/false);
     for (const Move& move : moves) {
       materialise(defined_at(move.lengths), "it holds lengths");
       if (move.lookups.size() > 1)
@@ -158,52 +167,69 @@ class ProgramBuilder {
       const bool repeated = check.repeated_by_moves && outputs.size() == 1 && !moves.empty();
       store_check(check, repeated, repeated ? buffers_[first].checks : pending_checks_);
     }
+    if (outputs.size() == 1) {
+      buffers_[first].definition.emplace(outputs[0], std::move(moves));
+      return;
+    }
     std::vector<Moves> by_output(outputs.size());
     for (Move& move : moves) {
       const size_t output = program_.addresses_.buffer_of(move.dst) - first;
-      by_output[output].push_back(std::move(move));
+      by_output[output].emplace_back(std::move(move));
     }
     for (size_t i = 0; i < outputs.size(); ++i)
       buffers_[first + i].definition.emplace(outputs[i], std::move(by_output[i]));
   }
 
-  /// The same work as moves that are not empty and have one destination each.
-  static Moves single_destinations(const Moves& moves, bool keep_pieces) {
+  /// Leaves the same work as moves that are not empty and have one destination each.
+  static void make_destinations_single(Moves& moves, bool keep_pieces) {
+    const auto is_empty = [](const Move& move) { return move.size() == 0 || move.width == 0; };
+    const auto is_cut = [&](const Move& move) { return !move.pieces.empty() && !keep_pieces; };
+    const auto is_single = [&](const Move& move) {
+      return !is_empty(move) && !is_cut(move) && move.destinations.empty();
+    };
+    if (std::ranges::all_of(moves, is_single)) return;
     Moves result;
-    for (const Move& move : moves) {
-      if (move.size() == 0 || move.width == 0) continue;
-      if (!move.pieces.empty() && !keep_pieces) {
-        for_each_part(move, [&](Move& part) { result.push_back(std::move(part)); });
+    const auto add = [&](Move& part) { result.emplace_back(std::move(part)); };
+    for (Move& move : moves) {
+      if (is_empty(move)) continue;
+      if (is_cut(move)) {
+        result.reserve(result.size() + count_parts(move, kMostPieces));
+        for_each_part(move, add);
       } else if (move.destinations.empty()) {
-        result.push_back(move);
+        add(move);
       } else {
-        for_each_destination(move, [&](Move& part) { result.push_back(std::move(part)); });
+        result.reserve(result.size() + move.destinations.size());
+        for_each_destination(move, add);
       }
     }
-    return result;
+    moves = std::move(result);
   }
 
   void fuse_operand(Moves& moves, Operand operand) {
     const auto buffer_of = [&](const Move& move) {
       return defined_at(operand == Operand::kSource ? move.src : move.indices);
     };
+    if (std::ranges::none_of(moves, buffer_of)) return;
     Moves result;
+    result.reserve(moves.size());
     for (Move* next = moves.begin(); next != moves.end();) {
       Buffer* buffer = buffer_of(*next);
-      Moves readers;
-      for (; next != moves.end() && buffer_of(*next) == buffer; ++next)
-        readers.push_back(std::move(*next));
+      Move* first = next;
+      while (next != moves.end() && buffer_of(*next) == buffer) ++next;
       if (buffer != nullptr && buffer->definition) {
-        if (const char* reason = fuse(*buffer->definition, operand, readers))
-          materialise(buffer, reason);
+        const size_t kept = result.size();
+        const char* reason = fuse(*buffer->definition, operand, {first, next}, result);
+        if (reason == nullptr) continue;
+        while (result.size() > kept) result.pop_back();
+        materialise(buffer, reason);
       }
-      for (Move& move : readers) result.push_back(std::move(move));
+      for (; first != next; ++first) result.emplace_back(std::move(*first));
     }
     moves = std::move(result);
   }
 
   /// Values that do not exist are checked where their definition reads them. The message is then
-  /// not the exact one, for which `Program::with_exact_errors` runs the nodes one by one.
+  /// not the exact one, for which `Program::throw_exact_error` runs the nodes one by one.
   void store_check(Check check, bool repeated, std::vector<StoredCheck>& checks) {
     check.repeated_by_moves = repeated;
     Buffer* buffer = defined_at(check.values->data());
@@ -242,22 +268,23 @@ class ProgramBuilder {
   void add_step(Moves moves, const Node& node, const char* reason) {
     program_.bytes_ += bytes_of(moves);
     program_.steps_.push_back(
-        {std::exchange(pending_checks_, {}), std::move(moves), &node, reason});
+        {std::exchange(pending_checks_, {}), std::move(moves), node.name, node.op, reason});
   }
 
   void add_result(const Tensor& view) {
-    program_.result_types_.push_back(view.type());
+    program_.result_types_.emplace_back(view.type());
     program_.bytes_ += byte_size(view.type());
     if (Buffer* buffer = defined_at(view.data()); buffer != nullptr && buffer->definition) {
       std::ranges::move(std::exchange(buffer->checks, {}),
                         std::back_inserter(program_.last_checks_));
-      program_.results_.push_back(*buffer->definition);
+      program_.results_.emplace_back(*buffer->definition);
       return;
     }
     const Tensor& result = add_buffer(view.type()).view;
     Work work;
     work.add_copy(result, view);
-    program_.results_.emplace_back(result, single_destinations(work.moves, false));
+    make_destinations_single(work.moves, /*keep_pieces=*/false);
+    program_.results_.emplace_back(result, std::move(work.moves));
   }
 
   void share_slots();
@@ -265,8 +292,8 @@ class ProgramBuilder {
   Program& program_;
   const Recipe& recipe_;
   const GraphData& graph_;
-  std::deque<Buffer> buffers_;
-  std::vector<const Tensor*> views_;         ///< By value.
+  SmallVector<Buffer, 8> buffers_;
+  SmallVector<const Tensor*, 16> views_;     ///< By value.
   std::vector<StoredCheck> pending_checks_;  ///< For the next step.
 };
 
@@ -316,8 +343,13 @@ void ProgramBuilder::share_slots() {
   }
 }
 
-Program::Program(Recipe recipe, std::span<const Tensor> feeds) : recipe_(std::move(recipe)) {
-  ProgramBuilder(*this, feeds).build();
+Program::Program(Recipe recipe, std::span<const Tensor> feeds)
+    : Program(recipe, feeds, ForgetRecipe{}) {
+  recipe_ = std::move(recipe);
+}
+
+Program::Program(const Recipe& recipe, std::span<const Tensor> feeds, ForgetRecipe /*tag*/) {
+  ProgramBuilder(*this, recipe, feeds).build();
 }
 
 }  // namespace restride

@@ -1,28 +1,15 @@
 #include "restride/graph/session.hpp"
 
 #include <algorithm>
-#include <cstring>
 
-#include "core/locks.hpp"
 #include "graph/dialect.hpp"
 #include "graph/infer.hpp"
-#include "graph/program.hpp"
+#include "graph/program_cache.hpp"
 #include "plan/device/execute.hpp"
 #include "restride/graph/passes.hpp"
 
 namespace restride {
 namespace {
-
-/// The layouts of the feeds, and then the contents of the values that hold attributes.
-using Key = SmallVector<int64_t, 24>;
-
-void add_contents(const Tensor& dense, Key& key) {
-  const int64_t bytes = byte_size(dense.type());
-  key.push_back(bytes);
-  const size_t at = key.size();
-  key.resize(at + (bytes + 7) / 8, 0);
-  if (bytes > 0) std::memcpy(&key[at], dense.data(), bytes);
-}
 
 Graph runnable(const Graph& graph) {
   Graph folded = fold(graph).graph;
@@ -70,44 +57,8 @@ Bindings bind_names(const GraphData& graph, std::span<const Tensor> feeds) {
 
 }  // namespace
 
-class Session::Plans {
- public:
-  std::shared_ptr<const Program> find(const Key& key) {
-    const auto lock = lock_object(this);
-    const auto entry = std::ranges::find(entries_, key, &Entry::key);
-    if (entry == entries_.end()) return nullptr;
-    entry->last_use = ++clock_;
-    return entry->program;
-  }
-
-  void add(const Key& key, std::shared_ptr<const Program> program) {
-    Entry entry{key, std::move(program), 0};  // Or the one that gives way, which is freed unlocked.
-    const auto lock = lock_object(this);
-    if (std::ranges::find(entries_, key, &Entry::key) != entries_.end())
-      return;  // By another thread.
-    entry.last_use = ++clock_;
-    if (entries_.size() < kMostPlans) return entries_.push_back(std::move(entry));
-    std::swap(entry, *std::ranges::min_element(entries_, {}, &Entry::last_use));
-  }
-
-  size_t size() {
-    const auto lock = lock_object(this);
-    return entries_.size();
-  }
-
- private:
-  struct Entry {
-    Key key;
-    std::shared_ptr<const Program> program;
-    uint64_t last_use;
-  };
-
-  std::vector<Entry> entries_;
-  uint64_t clock_ = 0;
-};
-
 Session::Session(const Graph& graph, bool fuse)
-    : graph_(runnable(graph)), fuse_(fuse), plans_(std::make_unique<Plans>()) {
+    : graph_(runnable(graph)), fuse_(fuse), plans_(std::make_unique<ProgramCache>()) {
   const GraphData& data = graph_.data();
   if (data.dialect) steering_inputs_ = data.dialect->steering_inputs(data);
   for (const Node& node : data.main.nodes) {
@@ -127,16 +78,14 @@ size_t Session::cached_plans() const { return plans_->size(); }
 
 std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) const {
   const GraphData& graph = graph_.data();
-  Key key;
+  ProgramKey key;  // The layouts of the feeds, and then the contents of values that steer.
   for (size_t i = 0; i < feeds.size(); ++i) {
     const ValueInfo& input = graph.values[graph.main.inputs[i]];
     if (feeds[i].dtype() != input.type.dtype) {
       fail(ErrorCode::kType, "run: the feed {:?} has type {}, but the input has type {}",
            input.name, feeds[i].dtype().name(), input.type.dtype.name());
     }
-    key.push_back(std::ssize(feeds[i].shape()));
-    key.append(feeds[i].shape().begin(), feeds[i].shape().end());
-    key.append(feeds[i].strides().begin(), feeds[i].strides().end());
+    key.add_layout(feeds[i]);
   }
 
   const auto program_of = [&](const auto& make_recipe) {
@@ -148,7 +97,7 @@ std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) cons
   if (graph.dialect) {
     // The key and the plan must see the same contents, whatever other threads do to the feeds.
     std::vector<Tensor> steady(feeds.begin(), feeds.end());
-    for (const size_t i : steering_inputs_) add_contents(steady[i] = copy(on_host(feeds[i])), key);
+    for (const size_t i : steering_inputs_) key.add_contents(steady[i] = copy(on_host(feeds[i])));
     return program_of([&](const Bindings& /*checked*/) {
       const Graph lowered = graph.dialect->lower(graph, steady);
       return Recipe{.graph = lowered, .wanted = lowered.data().main.outputs, .fuse = fuse_};
@@ -163,8 +112,8 @@ std::shared_ptr<const Program> Session::plan(std::span<const Tensor> feeds) cons
   };
   // An axis or a shape that depends on the feeds is computed first, by a program of its own.
   for (const ValueId id : argument_values_)
-    add_contents(arguments.emplace(id, on_host(program_for({id})->run(feeds)[0])).first->second,
-                 key);
+    key.add_contents(
+        arguments.emplace(id, on_host(program_for({id})->run(feeds)[0])).first->second);
   return program_for(graph.main.outputs);
 }
 

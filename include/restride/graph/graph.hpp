@@ -66,8 +66,11 @@ struct Saved {
 /// error when its node is added, which names the node and leaves the graph as it was.
 class Graph {
  public:
-  Graph() : Graph(GraphData{}) {}
+  Graph() : data_(std::make_shared<GraphData>()) {}
   explicit Graph(GraphData data) : data_(std::make_shared<GraphData>(std::move(data))) {}
+
+  /// An empty record of direct calls.
+  static Graph trace();
 
   /// Opens an ONNX model. Its files are mapped, and must not be changed in place while the graph or
   /// anything made from it lives.
@@ -122,10 +125,10 @@ class Graph {
   friend class Value;
   explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
 
-  Value add_value(std::string name, ValueType type);
+  Value add_value(std::string name, const ValueType& type);
   ValueId id_of(const Value& value) const;
   void check_bodies(const Node& node) const;
-  Values add_node(Node node, std::span<const ValueType> results);
+  Values add_node(Node&& node, std::span<const ValueType> results);
   std::string name_for(const std::string& kind, std::string name) const;
 
   std::shared_ptr<GraphData> data_;

@@ -10,6 +10,7 @@
 namespace restride {
 
 class Program;
+class ProgramCache;
 
 using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 
@@ -43,8 +44,6 @@ class Session {
   void check_names(const std::vector<std::string_view>& names) const;
 
  private:
-  class Plans;
-
   std::vector<Tensor> in_order(const NamedTensors& feeds) const;
 
   Graph graph_;
@@ -52,7 +51,7 @@ class Session {
   std::vector<ValueId> argument_values_;  ///< Not constant, and hold attributes. In running order.
   std::vector<size_t>
       steering_inputs_;  ///< Of a loaded model: the feeds whose contents shape a plan.
-  std::unique_ptr<Plans> plans_;
+  std::unique_ptr<ProgramCache> plans_;
 };
 
 }  // namespace restride
