@@ -4,6 +4,8 @@
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -21,11 +23,6 @@ static_assert(sizeof(npy_intp) == sizeof(int64_t));
 
 PyArrayObject* array_of(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
-}
-
-nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
 }
 
 void* allocate_for_numpy(void* /*context*/, size_t bytes) {
@@ -134,6 +131,20 @@ nb::object integers_from_list(nb::handle list, nb::object guess, std::string_vie
   return convert(list, PyArray_DescrFromType(NPY_INT64), name);
 }
 
+/// The number of a type that NumPy has ready, or else `NPY_NOTYPE`.
+int number_of(DType type) {
+  constexpr int kNumbers[][5] = {{NPY_BOOL, NPY_NOTYPE, NPY_NOTYPE, NPY_NOTYPE, NPY_NOTYPE},
+                                 {NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64, NPY_NOTYPE},
+                                 {NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64, NPY_NOTYPE},
+                                 {NPY_NOTYPE, NPY_HALF, NPY_FLOAT, NPY_DOUBLE, NPY_NOTYPE},
+                                 {NPY_NOTYPE, NPY_NOTYPE, NPY_NOTYPE, NPY_CFLOAT, NPY_CDOUBLE}};
+  const auto width = static_cast<uint64_t>(type.width);
+  if (type.kind == DType::Kind::kOpaque || type.byte_swapped || width > 16 ||
+      !std::has_single_bit(width))
+    return NPY_NOTYPE;
+  return kNumbers[static_cast<size_t>(type.kind)][std::countr_zero(width)];
+}
+
 /// On first use: importing NumPy takes longer than folding most models.
 void need_numpy() {
   if (labels != nullptr) return;
@@ -151,11 +162,13 @@ bool is_numpy_array(nb::handle object) {
 }
 
 bool is_foreign(nb::handle object) {
-  PyObject* raw = object.ptr();
-  if (is_numpy_array(object) || raw == Py_None || PyList_CheckExact(raw) || PyTuple_CheckExact(raw))
-    return false;
-  return is_tensor(object) || nb::hasattr(object.type(), "__dlpack__") ||
-         nb::hasattr(object.type(), "__dask_graph__");
+  if (object.is_none() || is_numpy_array(object)) return false;
+  // Not `hasattr`, whose failure takes longer than a small call.
+  static PyObject* const names[] = {PyUnicode_InternFromString("__dlpack__"),
+                                    PyUnicode_InternFromString("__dask_graph__")};
+  return std::ranges::any_of(names, [&](PyObject* name) {
+    return _PyType_Lookup(Py_TYPE(object.ptr()), name) != nullptr;
+  });
 }
 
 nb::object as_input_array(nb::handle object, const InputSpec& spec) {
@@ -199,13 +212,6 @@ Objects out_arrays(nb::handle out, bool many) {
   return arrays;
 }
 
-nb::object tuple_of(Objects& objects) {
-  nb::object tuple = checked(PyTuple_New(std::ssize(objects)));
-  for (size_t i = 0; i < objects.size(); ++i)
-    PyTuple_SET_ITEM(tuple.ptr(), i, objects[i].release().ptr());
-  return tuple;
-}
-
 Tensor view_of(nb::handle array, std::string_view name) {
   if (!PyArray_Check(array.ptr()))
     return is_device_view(array) ? nb::cast<const DeviceView&>(array).tensor
@@ -234,6 +240,8 @@ nb::handle numpy_dtype_of(nb::handle array) {
 
 nb::object numpy_dtype_for(DType type) {
   need_numpy();
+  if (const int number = number_of(type); number != NPY_NOTYPE)
+    return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(number)));
   if (type.kind == DType::Kind::kOpaque) {
     for (const auto [descr, label] : nb::borrow<nb::dict>(labels)) {
       if (nb::borrow<nb::str>(label).c_str() == type.label) return own_copy(descr);
@@ -262,7 +270,9 @@ Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) 
     return shared_view_of(
         is_tensor(object) ? nb::borrow(object) : dtype.attr("new_full")(nb::tuple(), object), name);
   }
-  const nb::object array = nb::module_::import_("numpy").attr("zeros")(nb::tuple(), dtype);
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(dtype.ptr(), &descr) == 0) throw nb::python_error();
+  const nb::object array = checked(PyArray_Zeros(0, nullptr, descr, 0));
   try {
     array[nb::tuple()] = object;
   } catch (const nb::python_error& error) {

@@ -5,14 +5,11 @@
 #include <span>
 
 #include "gil.hpp"
+#include "objects.hpp"
 #include "restride/ops/operator.hpp"
 
 // NumPy arrays as tensors, through NumPy's C API, which is fast and takes every element type.
 namespace restride::python {
-
-namespace nb = nanobind;
-
-using Objects = SmallVector<nb::object, 2>;
 
 bool is_numpy_array(nb::handle object);
 /// Whether it is an array of another library than NumPy.
@@ -23,9 +20,6 @@ nb::object as_input_array(nb::handle object, const InputSpec& spec);
 
 /// The arrays of an `out` argument: one, or a sequence of `many`.
 Objects out_arrays(nb::handle out, bool many);
-
-/// Takes the objects over.
-nb::object tuple_of(Objects& objects);
 
 /// A view of the array's or tensor's memory. The array must outlive it.
 Tensor view_of(nb::handle array, std::string_view name);

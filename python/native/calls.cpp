@@ -26,7 +26,7 @@ Objects inputs_of(const Operator& op, std::span<PyObject* const> arguments) {
     fail(ErrorCode::kType, "{} is a {}, but must be a sequence of arrays", op.inputs[0].name,
          nb::inst_name(arguments[0]).c_str());
   }
-  for (const nb::handle item : nb::handle(arguments[0])) inputs.emplace_back(nb::borrow(item));
+  inputs = objects_in(arguments[0]);
   check_input_count(op, inputs.size());
   return inputs;
 }
@@ -49,6 +49,7 @@ nb::object run_on_arrays(const Operator& op, Objects& arrays, std::span<PyObject
     }
     if (has_out) results = out_arrays(rest.back(), op.many_results);
     // Views come last: converting an argument can run Python code, which could resize an array.
+    inputs.reserve(arrays.size());
     for (size_t i = 0; i < arrays.size(); ++i) {
       inputs.emplace_result([&] { return view_of(arrays[i], op.input_spec(i).name); });
     }
@@ -106,19 +107,10 @@ nb::object run(const Operator& op, std::span<PyObject* const> arguments, bool di
 
 template <bool kDirect>
 PyObject* call_bound(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
-  try {
+  return result_for_python([&] {
     const auto* op = static_cast<const Operator*>(PyCapsule_GetPointer(self, nullptr));
-    return run(*op, {arguments, static_cast<size_t>(count)}, kDirect, nullptr).release().ptr();
-  } catch (const Error& error) {
-    raise(error);
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const std::bad_alloc&) {
-    PyErr_NoMemory();
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
+    return run(*op, {arguments, static_cast<size_t>(count)}, kDirect, nullptr);
+  });
 }
 
 }  // namespace

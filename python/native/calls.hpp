@@ -22,4 +22,21 @@ std::string explain(const Operator& op, const nanobind::tuple& arguments);
 /// Sets the Python exception that stands for `error`.
 void raise(const Error& error);
 
+/// For a function that CPython calls directly: a new reference, or null with an exception set.
+template <class Body>
+PyObject* result_for_python(const Body& body) {
+  try {
+    return body().release().ptr();
+  } catch (const Error& error) {
+    raise(error);
+  } catch (nanobind::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
 }  // namespace restride::python

@@ -10,7 +10,7 @@
 #include "attributes.hpp"
 #include "calls.hpp"
 #include "ops/signature.hpp"
-#include "tensors.hpp"
+#include "traces.hpp"
 
 namespace restride::python {
 
@@ -40,22 +40,27 @@ Value make_constant(Graph& graph, nb::handle object, const InputSpec& spec, std:
               : graph.reference(shared_view_of(array, spec.name), std::move(name));
 }
 
-nb::object tuple_of_values(const Values& values) {
+nb::object tuple_of_values(Values values) {
   Objects objects;
-  for (const Value& value : values) objects.push_back(nb::cast(value));
+  objects.reserve(values.size());
+  for (Value& value : values) objects.push_back(to_python(std::move(value)));
   return tuple_of(objects);
 }
 
-void define_value(nb::module_& module) {
-  nb::class_<Value> type(module, "Value");
-  value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
-  const auto index = [](const Value& value, nb::handle key) {
-    Value part = index_value(value, key);
+PyObject* subscript(PyObject* self, PyObject* key) {
+  return result_for_python([&] {
+    Value part = index_value(value_of(self), key);
     note_gradient_mode();
-    return part;
-  };
-  type.def("__getitem__", index, nb::arg("key").none())
-      .def_prop_ro("name", [](const Value& value) { return text_of(value.name()); })
+    return to_python(std::move(part));
+  });
+}
+
+void define_value(nb::module_& module) {
+  // A slot, since a method would cost as much again as the slice that it records.
+  static const PyType_Slot slots[] = {{Py_mp_subscript, reinterpret_cast<void*>(subscript)}, {}};
+  nb::class_<Value> type(module, "Value", nb::type_slots(slots));
+  value_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+  type.def_prop_ro("name", [](const Value& value) { return text_of(value.name()); })
       .def_prop_ro("_dtype_name", [](const Value& value) { return value.type().dtype.name(); })
       .def_prop_ro("_number", &Value::id)
       .def_prop_ro("has_default", &Value::has_default)
@@ -110,9 +115,8 @@ void define_building(nb::class_<Graph>& type) {
 
 /// `object` if it is a value, and otherwise a constant that the graph makes of it.
 Value as_value(Graph& graph, nb::handle object, const InputSpec& spec) {
-  if (is_value(object)) return nb::cast<const Value&>(object);
-  if (is_foreign(object) && graph.data().is_trace)
-    return nb::cast<Value>(nb::module_::import_("restride._fuse").attr("watch_captured")(object));
+  if (is_value(object)) return value_of(object);
+  if (is_foreign(object) && graph.data().is_trace) return watch_captured(object);
   // A fused function may refill a buffer of indices between two calls, which run only later. Large
   // data is what it must not copy.
   const nb::object array = as_input_array(readable(object), spec);
@@ -123,14 +127,20 @@ Value as_value(Graph& graph, nb::handle object, const InputSpec& spec) {
 
 }  // namespace
 
+nb::object to_python(Value value) {
+  nb::object object = nb::inst_alloc(nb::handle(reinterpret_cast<PyObject*>(value_type)));
+  new (nb::inst_ptr<Value>(object)) Value(std::move(value));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
 nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObject* const> rest) {
   const nb::object* first = std::ranges::find_if(inputs, is_value);
   Graph graph =
-      nb::cast<const Value&>(first != inputs.end() ? nb::handle(*first)
-                                                   : *std::ranges::find_if(rest, is_value))
+      value_of(first != inputs.end() ? nb::handle(*first) : *std::ranges::find_if(rest, is_value))
           .graph();
-  Values values;
-  std::vector<Argument> arguments;
+  SmallVector<Value, 2> values;
+  SmallVector<Argument, 4> arguments;
   in_name_of(op.name, [&] {
     if (rest.back() != Py_None) {
       fail(ErrorCode::kType,
@@ -138,11 +148,10 @@ nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObjec
     }
     for (const nb::object& input : inputs)
       values.push_back(as_value(graph, input, op.input_spec(values.size())));
-    arguments.reserve(op.attributes.size());
     for (const AttributeSpec& spec : op.attributes) {
       const nb::handle given = rest[arguments.size()];
       if (is_value(given)) {
-        arguments.emplace_back(nb::cast<const Value&>(given));
+        arguments.emplace_back(value_of(given));
       } else if (spec.kind == AttributeSpec::Kind::kElement && is_foreign(given)) {
         arguments.emplace_back(as_value(graph, given, {spec.name}));
       } else {
@@ -152,9 +161,9 @@ nb::object add_node(const Operator& op, const Objects& inputs, std::span<PyObjec
       }
     }
   });
-  const Values results = graph.add_in_order(op, detail::addresses_of(values), arguments);
+  Values results = graph.add_in_order(op, detail::addresses_of(values), arguments);
   note_gradient_mode();
-  return op.many_results ? tuple_of_values(results) : nb::cast(results[0]);
+  return op.many_results ? tuple_of_values(std::move(results)) : to_python(std::move(results[0]));
 }
 
 void define_graphs(nb::module_& module) {

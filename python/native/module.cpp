@@ -77,12 +77,6 @@ void define_registry(nb::module_& module) {
   module.def(
       "bind", [](std::string_view name, bool direct) { return bind(find_operator(name), direct); },
       nb::arg("name"), nb::arg("direct") = false);
-  module.def(
-      "is_array",
-      [](nb::handle object) {
-        return is_numpy_array(object) || is_value(object) || is_foreign(object);
-      },
-      nb::arg("object").none());
   module.def("is_foreign", is_foreign, nb::arg("object").none());
   module.def("explain", [](std::string_view name, const nb::tuple& arguments) {
     return explain(find_operator(name), arguments);
@@ -146,6 +140,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   define_graphs(module);
   define_sessions(module);
   define_traces(module);
+  define_fused_calls(module);
   define_tensors(module);
   define_devices(module);
 }

@@ -72,16 +72,12 @@ struct Torch {
   nb::object new_empty;
   nb::object empty;
   OpenMp openmp;
-  nb::object note_gradient_mode = nb::module_::import_("restride._fuse").attr("note_gradient_mode");
 };
 
 const Torch* torch = nullptr;  // Never released, like the module that it comes from.
 
 nb::object call(nb::handle function, std::span<PyObject* const> arguments) {
-  PyObject* result =
-      PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size(), nullptr);
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
+  return checked(PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size(), nullptr));
 }
 
 nb::object from_cache(const TensorType& type) {
@@ -120,6 +116,10 @@ nb::object new_like(nb::handle like, const Shape& shape) {
   return call(torch->new_empty, arguments);
 }
 
+bool requires_grad(nb::handle tensor) {
+  return nb::getattr(tensor, torch->requires_grad).is(Py_True);
+}
+
 bool is_plain(nb::handle tensor) {
   if (!tensor.type().is(torch->tensor) && !tensor.type().is(torch->parameter)) return false;
   DLTensor described{};
@@ -133,8 +133,7 @@ bool is_plain(nb::handle tensor) {
   if (described.device.device_type != kDLCPU || holds(torch->is_neg)) return false;
   if (described.dtype.code == kDLInt || described.dtype.code == kDLUInt) return true;
   if (described.dtype.code == kDLComplex && holds(torch->is_conj)) return false;
-  return !nb::getattr(tensor, torch->requires_grad).is(Py_True) ||
-         !call(torch->is_grad_enabled, {}).is(Py_True);
+  return !requires_grad(tensor) || !is_grad_enabled();
 }
 
 /// With all of PyTorch's threads, since a team of another size would be started anew. If there are
@@ -145,12 +144,6 @@ void run_on_openmp(void* /*pool*/, void (*task)(void*, size_t), void* context, s
   };
   torch->openmp.parallel([](void* given) { (*static_cast<decltype(body)*>(given))(); }, &body, 0,
                          0);
-}
-
-Objects objects_in(nb::handle sequence) {
-  Objects objects;
-  for (const nb::handle item : sequence) objects.push_back(nb::borrow(item));
-  return objects;
 }
 
 void register_torch(nb::handle module, nb::handle watchers, nb::object empty) {
@@ -195,6 +188,14 @@ bool are_plain_tensors(const Objects& inputs) {
          std::ranges::all_of(inputs, can_be_read);
 }
 
+bool is_constant_tensor(nb::handle object) {
+  return are_plain_tensors({nb::borrow(object)}) && !requires_grad(object);
+}
+
+bool knows_torch() { return torch != nullptr; }
+
+bool is_grad_enabled() { return call(torch->is_grad_enabled, {}).is(Py_True); }
+
 Tensor view_of_tensor(nb::handle tensor, std::string_view name) {
   DLTensor described{};
   if (torch->exchange->view(tensor.ptr(), &described) != 0) {
@@ -227,10 +228,6 @@ TorchThreads::TorchThreads(bool wanted) {
   workspace_.emplace(
       std::span<Byte>(),
       Scheduler{std::min(num_threads(), torch->openmp.max_threads()), run_on_openmp});
-}
-
-void note_gradient_mode() {
-  if (torch != nullptr) torch->note_gradient_mode(torch->is_grad_enabled());
 }
 
 void define_tensors(nb::module_& module) {

@@ -14,8 +14,12 @@ bool is_tensor(nb::handle object);
 /// Whether a call on these inputs needs nothing of PyTorch but memory: no gradient, no tracing.
 bool are_plain_tensors(const Objects& inputs);
 
-/// Tells a fused function's call that nodes were added, as PyTorch's gradient mode may change.
-void note_gradient_mode();
+/// Whether it is a plain tensor, and would be in any gradient mode.
+bool is_constant_tensor(nb::handle object);
+
+bool knows_torch();
+/// Only where `knows_torch()`.
+bool is_grad_enabled();
 
 /// The tensor must outlive it. Throws where it has no memory on the CPU.
 Tensor view_of_tensor(nb::handle tensor, std::string_view name);

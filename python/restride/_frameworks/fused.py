@@ -6,22 +6,42 @@ from contextlib import nullcontext
 from itertools import zip_longest
 from typing import Any
 
-from restride._frameworks import Call, dlpack, library_of
-from restride._native import Trace, Value
+from restride._frameworks import Call, dlpack, gpu, library_of
+from restride._native import Trace, Value, is_foreign
 
 
 def _outs(out: Any, many: bool) -> list[Any]:
     return [] if out is None else list(out) if many and isinstance(out, list | tuple) else [out]
 
 
-def is_writable(out: Any, many: bool) -> bool:
-    return all(map(dlpack.has_values, _outs(out, many)))
+def watch(trace: Trace, array: Any) -> Value:
+    library = library_of(array)
+    if library.is_readable(array):
+        return trace.refer_to(library.memory(array))
+    if hasattr(library, "GPU") and library.GPU.can_fuse(array):
+        trace.on_gpu = array
+        return trace.refer_to(library.GPU.view(array))
+    return trace.stand_in(array.dtype, tuple(array.shape))
 
 
-def run_trace(
+def run(trace: Trace, wanted: Sequence[Value], out: Any, many: bool) -> tuple[Any, ...]:
+    sources = {value._number: array for array, value in trace.watched()}
+    modes = trace.gradient_modes
+    can_fuse = not trace.has_stand_ins and not (
+        any(modes) and any(getattr(each, "requires_grad", False) for each in sources.values())
+    )
+    if can_fuse and trace.on_gpu is not None and out is None:
+        return gpu.run_trace(library_of(trace.on_gpu).GPU, trace, wanted, trace.on_gpu)
+    if can_fuse and trace.on_gpu is None and all(map(dlpack.has_values, _outs(out, many))):
+        # The results are of the first library that is not NumPy.
+        like = next(filter(is_foreign, sources.values()), None)
+        return _run_in_one_pass(trace, wanted, out, many, like)
+    return _replay(trace, sources, modes, wanted, out, many)
+
+
+def _run_in_one_pass(
     trace: Trace, wanted: Sequence[Value], out: Any, many: bool, like: Any
 ) -> tuple[Any, ...]:
-    """In one pass. `like` is one of the watched arrays."""
     if out is None:
         library = library_of(like)
         if not hasattr(library, "wrap"):
@@ -55,7 +75,7 @@ def _call_operators(
     return [*map(array_of, wanted)]
 
 
-def replay(
+def _replay(
     trace: Trace,
     sources: Mapping[int, Any],
     gradient_modes: Sequence[bool],
