@@ -1,6 +1,10 @@
+import gc
 import pickle
 import re
+import sys
+import weakref
 from collections import OrderedDict, namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -228,3 +232,127 @@ def test_results_share_no_record_type_with_other_arrays():
     assert rs.copy(first).dtype is not first.dtype
     results = [rs.fuse(rs.copy)(second).dtype for _ in range(2)]
     assert len({id(dtype) for dtype in (*results, first.dtype)}) == 3
+
+
+def test_an_array_that_is_given_twice_is_one_value():
+    arrays = [np.full(2, i) for i in range(20)]
+
+    def pack_all(first, again):
+        assert all(a is b for a, b in zip(first, again, strict=True))
+        return rs.pack(first + again)
+
+    assert np.array_equal(rs.fuse(pack_all)(arrays, again=list(arrays)), arrays * 2)
+
+
+def test_a_container_that_holds_itself_is_an_error():
+    loop = [A]
+    loop.append(loop)
+    with pytest.raises(RecursionError):
+        rs.fuse(lambda items: items[0])(loop)
+
+
+SQUARE = np.arange(36, dtype="i4").reshape(6, 6)
+
+
+@pytest.mark.parametrize(
+    ("chain", "calls"),
+    [
+        (rs.reverse, [(x,) for x in (SQUARE, -SQUARE, SQUARE.T, SQUARE[::-1], SQUARE[:5])]),
+        (rs.copy, [(SQUARE.view(t),) for t in ("i4", "u4", "f4", ">i4", "S4", "V4", "U1")]),
+        (rs.reverse, [(SQUARE, axis) for axis in (None, 0, 1, [], [0], [0, 1], -1)]),
+        (rs.split, [(SQUARE, 2), (SQUARE, [2]), (SQUARE, 3)]),
+        (rs.roll, [(SQUARE, np.array(shift), 0) for shift in (1, 2)]),
+        (rs.pad, [(SQUARE, 2, mode) for mode in ("edge", "wrap", "reflect", "symmetric")]),
+        (
+            rs.pad,
+            [(SQUARE, 1, "constant", v) for v in (0, 1, 2, SQUARE[0, 3, ...], SQUARE[0, 4, ...])],
+        ),
+        (rs.gather, [(SQUARE, i) for i in ([0, 1], [5, 2], np.array([3, 4]), np.int8([1, 0]))]),
+        (lambda op, x: op(x), [(op, SQUARE) for op in (rs.reverse, rs.transpose, rs.copy)]),
+        (lambda x, y: rs.concat([x, y]), [(SQUARE, SQUARE), (SQUARE, -SQUARE)]),
+        (lambda x, y, step: rs.concat([x, y][::step]), [(SQUARE, -SQUARE, s) for s in (1, -1)]),
+        (lambda x, y, i: rs.reverse((x, y)[i]), [(SQUARE, -SQUARE, i) for i in (0, 1)]),
+        (lambda x, i: rs.unpack(x)[i], [(SQUARE, i) for i in (0, 1)]),
+    ],
+)
+def test_a_call_that_is_almost_an_earlier_one_gets_its_own_result(chain, calls):
+    def described(result):
+        parts = result if isinstance(result, tuple) else [result]
+        return [(each.dtype, each.shape, each.tobytes()) for each in parts]
+
+    fused = rs.fuse(chain)
+    for arguments in calls * 2:
+        assert described(fused(*arguments)) == described(chain(*arguments))
+
+
+def test_a_repeated_call_checks_its_own_indices():
+    fused = rs.fuse(lambda x, i: rs.gather(x, rs.reverse(i))[:1])
+    fused(SQUARE, np.array([0, 1]))
+    with pytest.raises(IndexError, match=r"^gather: indices\[1\] is 6"):
+        fused(SQUARE, np.array([6, 1]))
+
+
+def test_nothing_keeps_the_arrays_of_a_call():
+    arrays = [np.zeros((6, 6)), np.array([1, 2]), np.array(3.0), np.zeros((3000, 6))]
+    watchers = [weakref.ref(each) for each in arrays]
+
+    def call(x, indices, value, captured):
+        fused = rs.fuse(lambda x, i: rs.gather(rs.concat([x, captured]), i))
+        for _ in range(2):
+            watchers.append(weakref.ref(fused(x, indices)))
+            rs.fuse(rs.pad)(x, 1, value=value)
+
+    call(*arrays)
+    del arrays
+    assert [watcher() for watcher in watchers] == [None] * 6
+
+
+def test_calls_leak_no_references():
+    sample, corner = {"views": [A], "label": "cat"}, (0, 1)
+
+    @rs.fuse
+    def transform(sample, corner, fail):
+        sample["last"] = sample["views"][0][corner]
+        return rs.reverse(sample["views"][0], 9 if fail else 0), corner
+
+    def counts_after(calls):
+        for _ in range(calls):
+            transform(sample, corner, fail=False)
+            with pytest.raises(ValueError, match="axis is 9"):
+                transform(sample, corner, fail=True)
+        gc.collect()
+        return [*map(sys.getrefcount, (A, A.dtype, sample, sample["views"], corner))]
+
+    before = counts_after(1)
+    assert counts_after(50) == before
+
+
+def test_calls_that_never_repeat_take_bounded_memory(run_python):
+    done = run_python("""
+import numpy as np, restride as rs
+
+def resident():
+    return int(open("/proc/self/statm").read().split()[1]) * 4096
+
+x, crop, rows = np.zeros(40_000, "u1"), rs.fuse(lambda x, n: x[n : n + 2]), rs.fuse(rs.unpack)
+rows(x[:3000])
+before = resident()
+for n in range(30_000):
+    crop(x, n)
+for n in range(70):
+    rows(x[: 3000 - n])
+print(resident() - before)
+""")
+    assert int(done.stdout) < 16 << 20, done.stderr
+
+
+def test_threads_share_a_fused_function():
+    x = np.arange(300 * 300).reshape(300, 300)  # Large enough to run without the GIL.
+    fused = rs.fuse(lambda x, top: rs.reverse(x[top : top + 100], 1))
+
+    def is_right(call):
+        top = call * 7 % 90
+        return np.array_equal(fused(x, top), x[top : top + 100, ::-1])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(is_right, range(1000)))
