@@ -74,12 +74,13 @@ SmallVector<Tensor, 4> views_of(const DLTensor* tensors, size_t count, std::stri
 
 const Operator& operator_named(const char* name) { return find_operator(&required(name, "op")); }
 
-NamedAttributes attributes_from(const restride_attribute* attributes, size_t count, DType element) {
-  NamedAttributes named;
+GivenAttributes attributes_from(const restride_attribute* attributes, size_t count, DType element) {
+  GivenAttributes named;
   for (const restride_attribute& given : items_of(attributes, count, "attributes")) {
-    const char* name = &required(given.name, "an attribute's name");
-    if (!named.emplace(name, attribute_from(given, element)).second)
+    const std::string_view name = &required(given.name, "an attribute's name");
+    if (std::ranges::count(named, name, &GivenAttributes::value_type::first) > 0)
       fail(ErrorCode::kValue, "the attribute {:?} is given twice", name);
+    named.emplace_back(name, attribute_from(given, element));
   }
   return named;
 }

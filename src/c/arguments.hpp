@@ -28,7 +28,9 @@ SmallVector<Tensor, 4> views_of(const DLTensor* tensors, size_t count, std::stri
 
 const Operator& operator_named(const char* name);
 
+using GivenAttributes = SmallVector<std::pair<std::string_view, Attribute>, 4>;
+
 /// `element` is the type of the operator's first input.
-NamedAttributes attributes_from(const restride_attribute* attributes, size_t count, DType element);
+GivenAttributes attributes_from(const restride_attribute* attributes, size_t count, DType element);
 
 }  // namespace restride::c

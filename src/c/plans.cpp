@@ -27,8 +27,8 @@ struct restride_chain {
     const TensorType type = type_of(layout);
     // A plan looks at its feeds' layouts only, so any address will do.
     Tensor feed(reinterpret_cast<const Byte*>(""), type, strides_of(layout, type));
-    const restride_value value =
-        add(graph.input(formatted("input_{}", feeds.size()), type.dtype, type.shape), layout.dtype);
+    const restride_value value = add(
+        graph.input("input_" + std::to_string(feeds.size()), type.dtype, type.shape), layout.dtype);
     feeds.push_back(std::move(feed));
     return value;
   }
@@ -39,10 +39,13 @@ struct restride_chain {
     std::vector<Value> operands;
     for (const restride_value input : inputs) operands.push_back(value(input));
     const DType element = operands.empty() ? DType() : operands[0].type().dtype;
-    const NamedAttributes named = c::attributes_from(attributes, attribute_count, element);
+    const Operator& declared = c::operator_named(op);
+    const auto ordered = in_declared_order<Attribute>(
+        declared, c::attributes_from(attributes, attribute_count, element));
+    const SmallVector<Argument, 4> arguments(ordered.begin(), ordered.end());
     std::vector<restride_value> results;
     for (const Value& result :
-         graph.add(c::operator_named(op), operands, {named.begin(), named.end()}))
+         graph.add_in_order(declared, detail::addresses_of(operands), arguments))
       results.push_back(add(result, types[inputs[0]]));
     return results;
   }
@@ -55,13 +58,18 @@ struct restride_chain {
 };
 
 struct restride_plan {
-  restride_plan(const restride_chain& chain, std::span<const restride_value> outputs)
-      : feeds(chain.feeds), program(recipe_of(chain, outputs), feeds) {
+  /// `graph` is the chain's, and does not change any more.
+  restride_plan(const restride_chain& chain, Graph graph, std::span<const restride_value> outputs)
+      : feeds(chain.feeds),
+        program(recipe_of(chain, std::move(graph), outputs), feeds),
+        temporary_bytes(program.temporary_bytes()),
+        planning_bytes(program.planning_bytes()) {
     for (const restride_value output : outputs) types.push_back(chain.types[output]);
   }
 
-  static Recipe recipe_of(const restride_chain& chain, std::span<const restride_value> outputs) {
-    Recipe recipe{Graph(chain.graph.data()), {}};
+  static Recipe recipe_of(const restride_chain& chain, Graph graph,
+                          std::span<const restride_value> outputs) {
+    Recipe recipe{std::move(graph), {}};
     for (const restride_value output : outputs) recipe.wanted.push_back(chain.value(output).id());
     return recipe;
   }
@@ -72,8 +80,7 @@ struct restride_plan {
   }
 
   int64_t scratch_size(int threads) const {
-    return kCacheLine + program.temporary_bytes() +
-           Workspace::bytes_for(threads_of(threads), program.planning_bytes());
+    return kCacheLine + temporary_bytes + Workspace::bytes_for(threads_of(threads), planning_bytes);
   }
 
   void check_inputs(std::span<const Tensor> inputs) const {
@@ -95,6 +102,8 @@ struct restride_plan {
 
   std::vector<Tensor> feeds;
   Program program;
+  int64_t temporary_bytes;
+  int64_t planning_bytes;
   std::vector<DLDataType> types;
 };
 
@@ -145,7 +154,8 @@ restride_status restride_chain_prepare(const restride_chain* chain, const restri
                                        size_t output_count, restride_plan** plan) {
   return c::guarded([&] {
     restride_plan*& result = c::required(plan, "plan");
-    result = std::make_unique<restride_plan>(c::required(chain, "chain"),
+    const restride_chain& built = c::required(chain, "chain");
+    result = std::make_unique<restride_plan>(built, Graph(built.graph.data()),
                                              c::items_of(outputs, output_count, "outputs"))
                  .release();
   });
@@ -161,7 +171,7 @@ restride_status restride_prepare(const char* op, const DLTensor* inputs, size_t 
     for (const DLTensor& input : c::items_of(inputs, input_count, "inputs"))
       values.push_back(chain.add_input(input));
     values = chain.add_node(op, values, attributes, attribute_count);
-    result = std::make_unique<restride_plan>(chain, values).release();
+    result = std::make_unique<restride_plan>(chain, chain.graph, values).release();
   });
 }
 
@@ -207,7 +217,7 @@ restride_status restride_plan_run(const restride_plan* plan, const DLTensor* inp
     Byte* temporaries =
         static_cast<Byte*>(scratch) + kCacheLine - misalignment(scratch, kCacheLine);
     const Workspace workspace(
-        {temporaries + program.temporary_bytes(), temporaries + needed - kCacheLine}, scheduler);
+        {temporaries + plan->temporary_bytes, temporaries + needed - kCacheLine}, scheduler);
     const auto feeds = c::views_of(inputs, input_count, "inputs");
     const auto out = c::views_of(outputs, output_count, "outputs");
     plan->check_inputs(feeds);

@@ -57,9 +57,9 @@ void Tensor::check_layout() {
 
 bool Tensor::contiguous() const {
   if (size_ == 0) return true;
-  const Strides dense = contiguous_strides(type_);
-  for (size_t axis = 0; axis < rank(); ++axis) {
-    if (shape()[axis] > 1 && strides_[axis] != dense[axis]) return false;
+  int64_t dense = dtype().width;
+  for (size_t axis = rank(); axis-- > 0; dense *= shape()[axis]) {
+    if (shape()[axis] > 1 && strides_[axis] != dense) return false;
   }
   return true;
 }

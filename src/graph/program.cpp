@@ -102,11 +102,12 @@ class Program::Run {
     work.on_host = on_host_;
     work.temporaries.reserve(checks.size());  // So that none moves while a check points to it.
     for (const auto& [check, values] : checks) {
-      const Tensor real(program_.addresses_.resolve(values.data(), real_), values.type(),
-                        values.strides());
+      Tensor& real = work.temporaries.emplace_back(
+          program_.addresses_.resolve(values.data(), real_), values.type(), values.strides());
+      work.checks.emplace_back(check).values = &real;
       const auto holds_it = [&](const Tensor* input) { return lies_within(real.data(), *input); };
-      work.checks.emplace_back(check).values = &work.temporaries.emplace_back(
-          real.on_device(std::ranges::any_of(on_host_, holds_it) ? kHost : device_));
+      if (device_ != kHost && std::ranges::none_of(on_host_, holds_it))
+        real = real.on_device(device_);
     }
   }
 

@@ -38,6 +38,14 @@ void check_attribute(const AttributeSpec& spec, const Attribute& value) {
   fail(code, "{} is {}, but must be {}", spec.name, value.to_string(), spec.allowed());
 }
 
+void refuse_attribute_name(const Operator& op, std::string_view name) {
+  std::vector<std::string_view> names;
+  names.reserve(op.attributes.size());
+  for (const AttributeSpec& spec : op.attributes) names.emplace_back(spec.name);
+  fail(ErrorCode::kType, "{}: there is no attribute {:?}, only: {}", op.name, name,
+       fmt::join(names, ", "));
+}
+
 void check_input_count(const Operator& op, size_t count) {
   if (!op.inputs[0].many && count != op.inputs.size()) {
     fail(ErrorCode::kType, "got {} inputs, but takes {}", count, op.inputs.size());
@@ -89,7 +97,7 @@ void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many)
     }
     if (!out[i].writable())
       fail(ErrorCode::kValue, "{} is read-only, but must be writable", name());
-    if (overlaps_itself(out[i])) {
+    if (!out[i].contiguous() && overlaps_itself(out[i])) {
       fail(ErrorCode::kValue, "{} overlaps itself, but each element needs bytes of its own",
            name());
     }

@@ -19,22 +19,22 @@ void check_attribute(const AttributeSpec& spec, const Attribute& value);
 /// Throws unless `out` can take results of these types.
 void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many);
 
-/// The attributes in their declared order, with defaults for those not named.
-template <class Item>
-std::vector<Item> in_declared_order(const Operator& op,
-                                    const std::map<std::string, Item, std::less<>>& named) {
-  std::vector<std::string_view> names;
-  for (const AttributeSpec& spec : op.attributes) names.emplace_back(spec.name);
-  for (const auto& entry : named) {
-    if (std::ranges::find(names, entry.first) == names.end()) {
-      fail(ErrorCode::kType, "{}: there is no attribute {:?}, only: {}", op.name, entry.first,
-           fmt::join(names, ", "));
-    }
+[[noreturn]] void refuse_attribute_name(const Operator& op, std::string_view name);
+
+/// The attributes in their declared order, with defaults for those not named. `named` holds pairs
+/// of a name and an attribute.
+template <class Item, class Pairs>
+SmallVector<Item, 4> in_declared_order(const Operator& op, const Pairs& named) {
+  SmallVector<const Item*, 4> given(op.attributes.size(), nullptr);
+  for (const auto& [name, item] : named) {
+    const auto spec = std::ranges::find(op.attributes, name, &AttributeSpec::name);
+    if (spec == op.attributes.end()) refuse_attribute_name(op, name);
+    given[spec - op.attributes.begin()] = &item;
   }
-  std::vector<Item> attributes;
+  SmallVector<Item, 4> attributes;
   for (const AttributeSpec& spec : op.attributes) {
-    if (const auto given = named.find(spec.name); given != named.end()) {
-      attributes.push_back(given->second);
+    if (const Item* item = given[attributes.size()]) {
+      attributes.emplace_back(*item);
     } else if (spec.default_value) {
       attributes.emplace_back(*spec.default_value);
     } else {
