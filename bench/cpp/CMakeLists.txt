@@ -10,8 +10,14 @@ target_link_libraries(floor PRIVATE OpenMP::OpenMP_CXX restride_internal)
 add_executable(copy_floor copy_floor.cpp)
 target_link_libraries(copy_floor PRIVATE floor restride_internal)
 
-add_executable(restride_bench cases.cpp operators.cpp)
-target_link_libraries(restride_bench PRIVATE restride restride_internal floor benchmark::benchmark)
+add_library(cases STATIC cases.cpp)
+target_link_libraries(cases PUBLIC restride restride_internal)
+
+add_executable(restride_bench operators.cpp)
+target_link_libraries(restride_bench PRIVATE cases floor benchmark::benchmark)
+
+add_executable(interface_calls interface_calls.cpp)
+target_link_libraries(interface_calls PRIVATE cases OpenMP::OpenMP_CXX)
 
 find_package(TBB QUIET)
 find_library(PTHREADPOOL_LIBRARY pthreadpool)

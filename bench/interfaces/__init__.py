@@ -1,0 +1,1 @@
+"""One sample of calls, timed through every interface."""
