@@ -2,15 +2,15 @@
 
 #include <bit>
 
-#include "graph/infer.hpp"
+#include "core/arithmetic.hpp"
 #include "graph/program_cache.hpp"
 
 namespace restride {
 namespace {
 
-// With these, and its limit of programs, the cache holds about 16 MiB at the most.
+// With these, and its limit of programs, the cache holds less than 20 MiB.
 constexpr size_t kLongestKey = 4096;
-constexpr size_t kMostKeptBytes = 224 * kKiB;
+constexpr size_t kMostKeptBytes = 128 * kKiB;
 
 /// Never destroyed, so calls may outlive `main`.
 ProgramCache& programs_of_traces() {
@@ -42,7 +42,7 @@ void add_attribute(const Attribute& attribute, ProgramKey& key) {
   }
 }
 
-/// False where an attribute is not in the host's memory, or lies in the caller's data.
+/// False where it grows too long, or an attribute is on a GPU or in the caller's data.
 bool add_nodes(const GraphData& trace, ProgramKey& key) {
   for (const Node& node : trace.main.nodes) {
     key.add(std::bit_cast<intptr_t>(node.op));
