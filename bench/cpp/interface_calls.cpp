@@ -59,7 +59,7 @@ class Caller {
       : op_(find_operator(timed.op)),
         inputs_(timed.make_inputs()),
         addresses_(detail::addresses_of(inputs_)),
-        attributes_(in_declared_order<Attribute>(op_, timed.attributes)) {
+        attributes_(in_declared_order(op_, timed.attributes)) {
     for (const Tensor& input : inputs_) {
       read_into(input, data);
       c_inputs_.push_back(described(input));

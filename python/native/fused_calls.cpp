@@ -21,7 +21,7 @@ class FusedCall {
     nb::inst_mark_ready(holder_);
     for (const nb::handle argument : arguments)
       arguments_.push_back(with_values(argument, &twins_));
-    if (keywords.size() == 0) return;
+    if (PyDict_GET_SIZE(keywords.ptr()) == 0) return;
     keywords_ = nb::dict();
     for (const auto [name, argument] : keywords) keywords_[name] = with_values(argument, &twins_);
   }

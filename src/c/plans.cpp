@@ -40,8 +40,8 @@ struct restride_chain {
     for (const restride_value input : inputs) operands.push_back(value(input));
     const DType element = operands.empty() ? DType() : operands[0].type().dtype;
     const Operator& declared = c::operator_named(op);
-    const auto ordered = in_declared_order<Attribute>(
-        declared, c::attributes_from(attributes, attribute_count, element));
+    const auto ordered =
+        in_declared_order(declared, c::attributes_from(attributes, attribute_count, element));
     const SmallVector<Argument, 4> arguments(ordered.begin(), ordered.end());
     std::vector<restride_value> results;
     for (const Value& result :

@@ -10,8 +10,8 @@ restride_status restride_run(const char* op, const DLTensor* inputs, size_t inpu
     const Operator& declared = c::operator_named(op);
     const auto views = c::views_of(inputs, input_count, "inputs");
     const DType element = views.empty() ? DType() : views[0].dtype();
-    const auto ordered = in_declared_order<Attribute>(
-        declared, c::attributes_from(attributes, attribute_count, element));
+    const auto ordered =
+        in_declared_order(declared, c::attributes_from(attributes, attribute_count, element));
     const auto addresses = detail::addresses_of(views);
     Call(declared, addresses, ordered).run_into(c::views_of(outputs, output_count, "outputs"));
   });

@@ -122,7 +122,7 @@ Values Graph::add(const Operator& op, const std::vector<Value>& inputs,
                   const std::map<std::string, Argument, std::less<>>& arguments, std::string name) {
   name = name_for(op.name, std::move(name));
   const auto ordered =
-      in_name_of_node(*data_, name, [&] { return in_declared_order<Argument>(op, arguments); });
+      in_name_of_node(*data_, name, [&] { return in_declared_order(op, arguments); });
   return add_in_order(op, detail::addresses_of(inputs), ordered, std::move(name));
 }
 

@@ -14,7 +14,7 @@ Tensors run_or_explain(const Operator& op, const std::vector<Tensor>& tensors,
                        const NamedAttributes& named, std::span<const Tensor> out,
                        std::string* explanation) {
   const auto inputs = detail::addresses_of(tensors);
-  const auto attributes = in_declared_order<Attribute>(op, named);
+  const auto attributes = in_declared_order(op, named);
   const Call call(op, inputs, attributes);
   if (out.empty()) return call.run(explanation);
   call.run_into(out, explanation);
@@ -25,7 +25,7 @@ Tensors run_or_explain(const Operator& op, const std::vector<Tensor>& tensors,
 
 TensorTypes Operator::infer(const std::vector<TensorType>& types,
                             const NamedAttributes& named) const {
-  const auto values = in_declared_order<Attribute>(*this, named);
+  const auto values = in_declared_order(*this, named);
   TensorTypes results;
   in_name_of(name, [&] {
     for (const TensorType& type : types) check_type(type);

@@ -23,7 +23,7 @@ void check_out(std::span<const Tensor> out, const TensorTypes& types, bool many)
 
 /// The attributes in their declared order, with defaults for those not named. `named` holds pairs
 /// of a name and an attribute.
-template <class Item, class Pairs>
+template <class Pairs, class Item = typename Pairs::value_type::second_type>
 SmallVector<Item, 4> in_declared_order(const Operator& op, const Pairs& named) {
   SmallVector<const Item*, 4> given(op.attributes.size(), nullptr);
   for (const auto& [name, item] : named) {
