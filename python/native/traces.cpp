@@ -3,6 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "attributes.hpp"
 #include "graph/infer.hpp"
 #include "graph/traced_program.hpp"
@@ -30,16 +32,22 @@ nb::object python_value_of(const Attribute& attribute, const AttributeSpec& spec
 /// A context variable, which is never released.
 PyObject* current_trace = nullptr;
 
-Objects new_results(const TensorTypes& types, bool as_tensors) {
-  Objects results;
-  if (as_tensors) {
-    add_new_tensors(results, types, nb::handle());
-    return results;
+/// One of the watched tensors that has the element type of all of `types`, or else null.
+nb::handle tensor_like(std::span<const Trace::Watched> watched, const TensorTypes& types) {
+  for (const auto& [array, value] : watched) {
+    const DType dtype = value_of(value).type().dtype;
+    const auto has_it = [&](const TensorType& type) { return type.dtype == dtype; };
+    if (is_tensor(array) && std::ranges::all_of(types, has_it)) return array;
   }
+  return {};
+}
+
+Objects new_arrays(const TensorTypes& types) {
   Objects dtypes;
   for (const TensorType& type : types) dtypes.push_back(numpy_dtype_for(type.dtype));
-  add_new_arrays(results, types, dtypes);
-  return results;
+  Objects arrays;
+  add_new_arrays(arrays, types, dtypes);
+  return arrays;
 }
 
 }  // namespace
@@ -161,7 +169,11 @@ Objects Trace::run(const Objects& wanted, nb::handle out, bool many, bool as_ten
   const TensorTypes& types = traced.program().result_types();
   Objects arrays;
   const Tensors views = in_name_of("fuse", [&] {
-    arrays = out.is_none() ? new_results(types, as_tensors) : out_arrays(out, many);
+    if (out.is_none() && as_tensors) {
+      add_new_tensors(arrays, types, tensor_like(watched_, types));
+    } else {
+      arrays = out.is_none() ? new_arrays(types) : out_arrays(out, many);
+    }
     Tensors made = views_of(arrays);
     if (!out.is_none()) check_out(made, types, many);
     return made;
