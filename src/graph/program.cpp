@@ -8,7 +8,7 @@
 #include "ops/signature.hpp"
 #include "plan/device/execute.hpp"
 #include "plan/execute.hpp"
-#include "plan/stacked.hpp"
+#include "plan/together.hpp"
 
 namespace restride {
 namespace {
@@ -165,11 +165,11 @@ int64_t Program::planning_bytes() const {
   const auto add = [&](const Moves& moves) {
     // They are held in a list that grows by doubling, in blocks whose sizes are powers of two.
     bytes += 8 * size_of(moves);
-    for (const Move& move : moves) planned_at_once += move.pieces.empty() ? 1 : kMostStacked;
+    for (const Move& move : moves) planned_at_once += move.pieces.empty() ? 1 : kMostInStep;
   };
   for (const Definition& result : results_) add(result.moves());
   for (const Step& step : steps_) add(step.moves);
-  return static_cast<int64_t>(bytes + std::min(planned_at_once, kMostStacked) * kBytesPerPlan);
+  return static_cast<int64_t>(bytes + std::min(planned_at_once, kMostInStep) * kBytesPerPlan);
 }
 
 Tensors Program::run(std::span<const Tensor> feeds, std::string* explanation) const {
