@@ -50,6 +50,15 @@ Plan::Plan(Move& move, int64_t lowest, int64_t highest, const Context& context)
   cut_tiles(Tiling::kRows);
 }
 
+Plan::Plan(Move& move, std::unique_ptr<cpu::Pattern> woven, const Context& context)
+    : move_(move), context_(context), pattern_(std::move(woven)) {
+  describe_source();
+  job_.pattern = pattern_.get();
+  take_two_innermost();
+  kernel_ = cpu::pattern_kernel(context.set, job_);
+  cut_tiles(Tiling::kRows);
+}
+
 void Plan::describe_source() {
   job_.width = move_.width;
   job_.prefetch = context_.prefetch;
@@ -328,12 +337,11 @@ bool Plan::try_pattern(int64_t most_terms) {
     values_valid_ &= list_columns(move_, cols, {0, cols.axes.back().extent, values}, job_,
                                   context_.set, pattern->offsets.data());
   }
-  compile_shuffles(*pattern, width, axes[rows].src_stride, most_terms, context_.set);
+  compile_shuffles(*pattern, width, {&axes[rows].src_stride, 1}, most_terms, context_.set);
   if (pattern->steps == 0) return false;
   if (std::ranges::count(cols.axes, Role::kSources, &Axis::role) != 0)
     bound_reads_by_first_source(*pattern, cols.axes, axes[rows].src_stride, width, context_.set);
 
-  scalar_ = 8 * pattern->terms > cpu::vector_bytes(context_.set);
   pattern_ = std::move(pattern);
   job_.pattern = pattern_.get();
   col_axis_ = job_.cols = {count, width};

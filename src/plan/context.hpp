@@ -13,12 +13,6 @@ namespace restride {
 /// The size of an ordinary tile.
 inline constexpr int64_t kTileBytes = 32 * kKiB;
 
-#define tune(name, value)                                                    \
-  ([&] {                                                                     \
-    static const char* v = getenv("T" name);                                 \
-    return v ? static_cast<int64_t>(atoll(v)) : static_cast<int64_t>(value); \
-  }())
-
 /// How moves are to be carried out.
 struct Context {
   InstructionSet set = instruction_set();

@@ -103,6 +103,13 @@ bool join_alike(Move& move, const Move& next) {
 }
 
 void join_short_rows(Vector<Move>& moves) {
+  const auto is_short = [](const Move& move) {
+    const Run run = innermost_run(move);
+    return run.outer_axes > 0 &&
+           move.axes[run.outer_axes - 1].dst_stride <= cpu::kLongestPatternGroup;
+  };
+  if (std::ranges::count_if(moves, is_short) < 2) return;
+  std::ranges::sort(moves, {}, &Move::dst);
   for (size_t before = 0; before != moves.size();) {
     before = moves.size();
     size_t kept = 0;

@@ -184,7 +184,7 @@ std::optional<bool> try_in_two_passes(const Move& move, const Context& context) 
   const auto inner = std::span(move.axes).subspan(along + 1);
   if (!has_interleaved_lengths(move) || run.outer_axes > along ||
       row_bytes > cpu::kLongestTable * move.width ||
-      move.axes[along].extent * std::min(row_bytes, kCacheLine) <= tune("P", 256 * kKiB) ||
+      move.axes[along].extent * std::min(row_bytes, kCacheLine) <= 256 * kKiB ||
       std::ranges::count_if(move.axes, reads_values) != 1 ||
       std::ranges::none_of(inner, reads_values)) {
     return std::nullopt;

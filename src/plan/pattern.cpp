@@ -27,14 +27,15 @@ int64_t rows_in_group(int64_t row_bytes, int64_t vector) {
 }
 
 /// The source offset of each `unit` bytes of a group, in whole vectors.
-Vector<int64_t> unit_offsets(const cpu::Pattern& pattern, int64_t width, int64_t row_stride,
-                             int64_t unit, int64_t vector) {
+Vector<int64_t> unit_offsets(const cpu::Pattern& pattern, int64_t width,
+                             std::span<const int64_t> row_strides, int64_t unit, int64_t vector) {
   const int64_t bytes = pattern.group_rows * std::ssize(pattern.offsets) * width;
   Vector<int64_t> offsets(round_up(bytes, vector) / unit, kServed);
   auto next = offsets.begin();
   for (int64_t row = 0; row < pattern.group_rows; ++row) {
-    for (const int64_t offset : pattern.offsets) {
-      for (int64_t at = 0; at < width; at += unit) *next++ = row * row_stride + offset + at;
+    for (size_t i = 0; i < pattern.offsets.size(); ++i) {
+      const int64_t offset = pattern.offsets[i] + row * row_strides[row_strides.size() > 1 ? i : 0];
+      for (int64_t at = 0; at < width; at += unit) *next++ = offset + at;
     }
   }
   return offsets;
@@ -103,15 +104,16 @@ bool try_shuffles(cpu::Pattern& pattern, Vector<int64_t> wanted, int64_t unit, S
 
 }  // namespace
 
-void compile_shuffles(cpu::Pattern& pattern, int64_t width, int64_t row_stride, int64_t most_terms,
-                      InstructionSet set) {
+void compile_shuffles(cpu::Pattern& pattern, int64_t width, std::span<const int64_t> row_strides,
+                      int64_t most_terms, InstructionSet set) {
   const int64_t vector = cpu::vector_bytes(set);
   pattern.group_rows = rows_in_group(std::ssize(pattern.offsets) * width, vector);
   // Parts that no window cuts in two.
-  int64_t bits = 4 | width | row_stride;
+  int64_t bits = 4 | width;
+  for (const int64_t stride : row_strides) bits |= stride;
   for (const int64_t offset : pattern.offsets) bits |= offset - pattern.offsets[0];
   const int64_t unit = bits & -bits;
-  const Vector<int64_t> wanted = unit_offsets(pattern, width, row_stride, unit, vector);
+  const Vector<int64_t> wanted = unit_offsets(pattern, width, row_strides, unit, vector);
   // A term costs about as much as copying two single elements, or one whose width is no lane's.
   most_terms =
       std::min(most_terms, vector / (std::has_single_bit<uint64_t>(width) ? 2 * width : width));

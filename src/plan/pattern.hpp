@@ -8,11 +8,12 @@
 
 namespace restride {
 
-/// Compiles `pattern.offsets` into byte shuffles for rows that lie `row_stride` apart in the source
-/// and follow one another in the destination. Leaves `pattern.steps` at 0 where the offsets are so
-/// scattered that a vector takes over `most_terms` loads, or copying single elements is faster.
-void compile_shuffles(cpu::Pattern& pattern, int64_t width, int64_t row_stride, int64_t most_terms,
-                      InstructionSet set);
+/// Compiles `pattern.offsets` into shuffles for rows that follow one another in the destination. In
+/// the source they lie `row_strides` apart: one for all offsets, or one for each. Leaves
+/// `pattern.steps` at 0 where a vector takes over `most_terms` loads, or single elements are
+/// faster.
+void compile_shuffles(cpu::Pattern& pattern, int64_t width, std::span<const int64_t> row_strides,
+                      int64_t most_terms, InstructionSet set);
 
 /// Where `axes` include sources, which all lie alike: bounds the loads as if all were of the first.
 void bound_reads_by_first_source(cpu::Pattern& pattern, std::span<const Axis> axes,

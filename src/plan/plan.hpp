@@ -25,7 +25,11 @@ class Plan {
   /// Compares the move's values with `lowest` and `highest`, and moves nothing.
   Plan(Move& move, int64_t lowest, int64_t highest, const Context& context);
 
-  /// False where an index or a length was out of range.
+  /// Fills the rows of `move` by a pattern with paces. Its source's strides are 0.
+  Plan(Move& move, std::unique_ptr<cpu::Pattern> woven, const Context& context);
+
+  /// False where an index or a length was out of range. Where the context wants an explanation,
+  /// gives that instead.
   bool run() const;
 
   /// Runs the `share`th of `shares` equal parts of the tiles, on the calling thread.
@@ -37,7 +41,7 @@ class Plan {
   /// The kernel, the tiles, the instruction set and the threads.
   std::string to_string() const;
 
-  /// Whether the kernel copies narrow elements one by one, or is hardly faster.
+  /// Whether the kernel copies narrow elements one by one.
   bool is_scalar() const { return scalar_; }
 
  private:

@@ -12,12 +12,6 @@ namespace {
 /// Below this, planning several moves costs more than they save.
 constexpr int64_t kFewestForDetours = 2048;
 
-bool run_or_explain(const Plan& plan, const Context& context) {
-  if (context.explanation == nullptr) return plan.run();
-  context.explain(plan.to_string());
-  return true;
-}
-
 /// Several steps in vectors, for a move with indices or lengths that has no vector kernel.
 std::optional<bool> try_detours(const Move& move, const Context& context) {
   if (move.mirrors()) {
@@ -37,14 +31,14 @@ bool run_move(Move& move, const Context& context) {
     return run_with_staged_indices(move, context);
   if (!context.may_stage_source || move.size() < kFewestForDetours ||
       std::ranges::none_of(move.axes, depends_on_values)) {
-    return run_or_explain(Plan(move, context), context);
+    return Plan(move, context).run();
   }
   Move direct = move;
   const Plan plan(direct, context);
   if (plan.is_scalar()) {
     if (const auto valid = try_detours(move, context)) return *valid;
   }
-  return run_or_explain(plan, context);
+  return plan.run();
 }
 
 }  // namespace restride

@@ -51,7 +51,7 @@ std::optional<Staging> choose_order(const Move& move) {
     if (!is_lane(width) || (width == 8 && axes[last].extent >= 8) ||
         axes[along].extent * width < 16)
       return std::nullopt;
-    return Staging{order_with_first(move, along), tune("M", 128 * kKiB), true, {}};
+    return Staging{order_with_first(move, along), 128 * kKiB, true, {}};
   }
   if (move.looks_up()) {
     int64_t picks = 1;
@@ -62,11 +62,12 @@ std::optional<Staging> choose_order(const Move& move) {
     if (axes[last].index_stride != 0) {
       const bool shared = last > 0 && axes[last].src_stride == 0 && !is_steered(axes[last - 1]) &&
                           axes[last - 1].src_stride != 0;
-      if (!shared || !is_lane(width) || width > 2 ||
-          std::min(axes[last].extent, axes[last - 1].extent) * width < 16) {
+      // Wider elements are picked as fast one by one, while a row stays in the nearest cache.
+      const bool narrow = width == 1 || (width == 2 && move.lookups[0].extent >= 512);
+      if (!shared || !narrow || std::min(axes[last].extent, axes[last - 1].extent) * width < 16) {
         return std::nullopt;
       }
-      return Staging{order_with_first(move, last - 1), 16 * kKiB, true, {}};
+      return Staging{order_with_first(move, last - 1), 32 * kKiB, true, {}};
     }
   }
   if (width > 16 || std::abs(axes[last].src_stride) <= width) return std::nullopt;

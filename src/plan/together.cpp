@@ -15,6 +15,7 @@
 #include "plan/parts.hpp"
 #include "plan/plan.hpp"
 #include "plan/run_move.hpp"
+#include "plan/weave.hpp"
 
 namespace restride {
 namespace {
@@ -43,7 +44,11 @@ class Batch {
 
   bool run() {
     for (Move& move : moves_) normalise(move);
-    if (bytes_of(moves_) >= 8 * kKiB) join_short_rows(moves_);
+    if (bytes_of(moves_) >= 8 * kKiB) {
+      join_short_rows(moves_);
+      for (std::span<Move> rest = moves_; rest.size() > 1;)
+        rest = rest.subspan(std::max<size_t>(try_weaving(rest, context_), 1));
+    }
     run_in_step(moves_);
     moves_.clear();
     return valid_;

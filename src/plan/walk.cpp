@@ -189,6 +189,10 @@ bool Plan::run_share(int64_t share, int64_t shares) const {
 }
 
 bool Plan::run() const {
+  if (context_.explanation != nullptr) {
+    context_.explain(to_string());
+    return true;
+  }
   if (threads_ == 1) return Walker(*this, 0).run(tiles_) && values_valid_;
   // Enough tasks to even out the threads, and few enough that each is a long sequential run.
   const int64_t tasks = std::min<int64_t>(tiles_, int64_t{16} * threads_);

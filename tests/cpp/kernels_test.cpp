@@ -1,5 +1,6 @@
 // Each kernel, by a layout that is known to choose it, on every size around its vectors' edges.
 
+#include "links.hpp"
 #include "oracles.hpp"
 
 namespace restride::test {
@@ -220,6 +221,34 @@ TEST_P(Kernels, NarrowSourcesSideBySide) {
       expect_kernel("destinations", random, "split", {whole}, {{"sections", count}, {"axis", 1}},
                     unpacked(whole, 1));
     }
+  }
+}
+
+TEST_P(Kernels, WeaveRowsOfUnequalPieces) {
+  repeat(40, [](Random& random) {
+    const DType type = DType::opaque(random.choose({1, 2, 4}));
+    const int64_t rows = random.between(9000, 12'000);
+    const int64_t cut = random.between(2, 5);
+    const Tensor whole = guarded(random, {type, {rows, cut + 1}});
+    std::vector<Tensor> pieces;
+    for (const Tensor& piece : split(whole, Ints{cut}, 1))
+      pieces.push_back(copy(piece, guarded(random, piece.type())));
+    const bool has_shuffles = type.width * (cut + 1) <= 8 && type.width < 4;
+    expect_kernel(has_shuffles ? "kernel: weave" : nullptr, random, "concat", pieces, {{"axis", 1}},
+                  {bytes_of(whole)});
+    const Link pad{"pad",
+                   {{"pads", Ints{0, 0, cut % 3, 2}},
+                    {"mode", "constant"},
+                    {"value", guarded(random, {type, {}})}}};
+    expect_results(random, "pad", {whole}, pad.attributes, {bytes_of(by_index_loop(pad, whole))});
+  });
+}
+
+TEST_P(Kernels, TransposeColumnsThatShareCacheSets) {
+  Random random(1);
+  for (const int64_t width : {1, 2}) {
+    const TensorType type{DType::opaque(width), {203, 131}};
+    expect_reverse("kernel: transpose", random, guarded(random, type, {width, 4096}), {1});
   }
 }
 

@@ -119,7 +119,23 @@ bool pick_by_offsets(const Job& job, const Picks& picks, int64_t known, int64_t 
 
 template <class Element>
 struct Gather {
+  /// A small table of odd elements, such as a palette, is copied to where loads may pass its end.
   static bool run(const Job& job, const Tile& tile) {
+    if constexpr (std::is_same_v<Element, UpToTwice<Element::kLeast>> && Element::kLeast <= 8) {
+      Byte table[4 * kKiB + 16];
+      const int64_t bytes = job.lookup.extent * job.width;
+      if (job.lookup.stride == job.width && job.more_lookups.empty() && job.rows.src_stride == 0 &&
+          tile.col_offsets == nullptr && bytes <= std::min(4 * kKiB, tile.rows * tile.cols)) {
+        std::memset(std::copy_n(tile.src, bytes, table), 0, 16);
+        Tile from_copy = tile;
+        from_copy.src = table;
+        return Gather<Overrunning<Element::kLeast>>::gather(job, from_copy);
+      }
+    }
+    return gather(job, tile);
+  }
+
+  static bool gather(const Job& job, const Tile& tile) {
     const Axis cols = job.cols;
     const int64_t ahead = lookahead(job, tile);
     const DirectPicker direct = ahead == 0 ? direct_picker<Element>(job, tile) : nullptr;

@@ -32,6 +32,8 @@ struct Pattern : Item {
   Shuffle shuffle = Shuffle::kVector;
   Vector<int64_t> loads;
   Vector<Byte> tables;
+  /// Where the sources differ: how far each load moves on from one group to the next.
+  Vector<int64_t> paces;
   int64_t read_begin = 0;  ///< A group's loads lie in `read_begin..read_end` from its first row.
   int64_t read_end = 0;
   int64_t period = 0;  ///< For blends: after this many bytes the table repeats.
@@ -137,7 +139,8 @@ Kernel gather_kernel(InstructionSet set, const Job& job);
 Kernel gather_rows_kernel(InstructionSet set, const Job& job);
 /// Single bytes from at most 256, by contiguous indices in this machine's byte order.
 Kernel byte_table_kernel(InstructionSet set, const Job& job);
-/// Follows the shuffles of `job.pattern`. The destination is contiguous.
+/// Follows the shuffles of `job.pattern`. The destination is contiguous. With paces, tiles hold
+/// whole groups, and the caller keeps the loads within their sources.
 Kernel pattern_kernel(InstructionSet set, const Job& job);
 /// Widths of 1, 2, 4 and 8: the source is contiguous along rows and the destination along columns,
 /// and there is a table of rows.

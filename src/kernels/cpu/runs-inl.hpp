@@ -37,7 +37,7 @@ template <class Element>
 struct StridedRun {
   static HWY_INLINE void copy(Byte* dst, int64_t dst_stride, const Byte* src, int64_t src_stride,
                               int64_t count, int64_t width, int64_t ahead) {
-    if (ahead != 0 && (Element::kWide || width >= kCacheLine / 2)) {
+    if (ahead != 0 && width > 16) {
       for (int64_t i = 0; i < count; ++i, dst += dst_stride, src += src_stride) {
         Element::copy(dst, src, width, src + ahead);
       }

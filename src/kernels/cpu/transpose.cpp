@@ -107,18 +107,57 @@ HWY_INLINE void store_block(const Block<Columns>& block, int64_t ahead) {
   }
 }
 
-/// A whole cache line of each row of a block, which a streaming store has to write in one go.
-template <int64_t kWidth, class Columns>
-HWY_INLINE void stream_block(const Block<Columns>& block) {
+/// A whole cache line of each row of a block in one go. A streaming store needs that, and rows that
+/// share a cache set would otherwise push one another out between the halves.
+template <int64_t kWidth, bool kStream, class Columns>
+HWY_INLINE void store_lines(const Block<Columns>& block, int64_t ahead) {
   constexpr int64_t kParts = kCacheLine / kVector;
   Vector<kVector> parts[kParts][16 / kWidth];
+#pragma GCC unroll 4
   for (int64_t part = 0; part < kParts; ++part)
     transpose_block<kWidth, kVector>(block.columns.from(part * (kVector / kWidth)), parts[part]);
+#pragma GCC unroll 16
   for (int64_t i = 0; i < 16 / kWidth; ++i) {
-    for (int64_t part = 0; part < kParts; ++part) {
-      stream(parts[part][i], block.dst + block.row_offsets[i] + part * kVector);
+    Byte* row = block.dst + block.row_offsets[i];
+    if (!kStream) prefetch_far(row + ahead);
+    for (int64_t part = 0; part < kParts; ++part)
+      kStream ? stream(parts[part][i], row + part * kVector)
+              : store(parts[part][i], row + part * kVector);
+  }
+}
+
+/// `count` whole blocks, one below another.
+template <int64_t kWidth, int64_t kSpan, class Columns>
+HWY_INLINE void store_blocks(Block<Columns> block, int64_t count, bool streams, int64_t ahead) {
+  for (; count > 0; --count, block.row_offsets += 16 / kWidth, block.columns.src += 16) {
+    if constexpr (kSpan < kCacheLine) {
+      store_block<kWidth, kSpan, false>(block, ahead);
+    } else if (streams) {
+      store_lines<kWidth, true>(block, ahead);
+    } else {
+      store_lines<kWidth, false>(block, ahead);
     }
   }
+}
+
+/// Many columns a power of two apart share a cache set, and a line would be gone before its next
+/// block. So each line is first copied whole. Takes four blocks at a time, and returns how many.
+template <int64_t kWidth, class Columns>
+HWY_NOINLINE int64_t store_blocks_through_buffer(const Block<Columns> first, int64_t count,
+                                                 bool streams, int64_t ahead) {
+  alignas(kCacheLine) Byte lines[kCacheLine / kWidth][kCacheLine];
+  int64_t done = 0;
+  for (; done + 4 <= count; done += 4) {
+    for (int64_t col = 0; col < kCacheLine / kWidth; ++col)
+      copy_exactly<kCacheLine>(lines[col], first.columns.from(col).first() + 16 * done);
+    const Block<StridedColumns> block{first.dst,
+                                      first.row_offsets + done * (16 / kWidth),
+                                      first.rows,
+                                      {lines[0], kCacheLine},
+                                      first.cols};
+    store_blocks<kWidth, kCacheLine>(block, 4, streams, ahead);
+  }
+  return done;
 }
 
 /// The last few rows load a whole block too, unless that would pass the source's end.
@@ -149,7 +188,8 @@ bool transpose_narrow(const Job& job, const Tile& tile) {
   const int64_t row_bytes = tile.cols * kWidth;
   int64_t offsets[kRows];
   for (int64_t i = 0; i < kRows; ++i)
-    offsets[i] = Columns::of(job, tile).from(std::min(i, tile.cols - 1)).first() - tile.src;
+    offsets[i] =
+        distance(tile.src, Columns::of(job, tile).from(std::min(i, tile.cols - 1)).first());
   const int64_t overrunning = job.has_adjacent_rows && tile.cols == job.cols.extent
                                   ? tile.rows - kRows - 16 / row_bytes
                                   : 0;
@@ -194,8 +234,8 @@ bool transpose(const Job& job, const Tile& tile) {
   const int64_t ahead = !job.prefetch                    ? 0
                         : cols * kWidth > 2 * kCacheLine ? 2 * kCacheLine
                                                          : 32 * job.rows.dst_stride + kSpan - 1;
-  const bool fetch_columns = job.prefetch && cols > 16 &&
-                             std::abs(columns.from(1).first() - columns.first()) >= 2 * kCacheLine;
+  const int64_t apart = std::abs(distance(columns.first(), columns.from(1).first()));
+  const bool fetch_columns = job.prefetch && cols > 16 && apart >= 2 * kCacheLine;
 
   for (int64_t next = 0; next < cols; next += kCols) {
     const int64_t col = std::min(next, cols - kCols);
@@ -207,15 +247,18 @@ bool transpose(const Job& job, const Tile& tile) {
     Block<Columns> block{tile.dst + col * kWidth, tile.row_offsets, kRows, columns.from(col),
                          kCols};
     int64_t row = 0;
-    const auto advance = [&] {
-      row += kRows;
-      block.row_offsets += kRows;
-      block.columns.src += 16;
+    const auto advance = [&](int64_t blocks = 1) {
+      row += blocks * kRows;
+      block.row_offsets += blocks * kRows;
+      block.columns.src += blocks * 16;
     };
-    if constexpr (kSpan == kCacheLine) {
-      for (; streams && col == next && row < plain_rows; advance()) stream_block<kWidth>(block);
+    if constexpr (kSpan == kCacheLine && kWidth < 4) {
+      if (apart % (kWidth * kKiB) == 0)
+        advance(store_blocks_through_buffer<kWidth>(block, plain_rows / kRows,
+                                                    streams && col == next, ahead));
     }
-    for (; row < plain_rows; advance()) store_block<kWidth, kSpan, false>(block, ahead);
+    store_blocks<kWidth, kSpan>(block, (plain_rows - row) / kRows, streams && col == next, ahead);
+    advance((plain_rows - row) / kRows);
     for (; row < rows; advance()) {
       block.rows = std::min(kRows, rows - row);
       if (may_load_whole(job, tile, row * kWidth, block)) {
