@@ -16,8 +16,7 @@ using Role = Axis::Role;
 /// Below this many columns, starting a row costs more than copying it.
 constexpr int64_t kFewColumns = 12;
 
-/// Below this many elements, tables and shuffles cost more to work out than they save.
-constexpr int64_t kFewestForTables = 128;
+/// Below this many elements, shuffles cost more to work out than they save.
 constexpr int64_t kFewestForShuffles = 2048;
 
 /// The bytes inside the innermost axis that is steered.
@@ -134,8 +133,7 @@ void Plan::choose() {
   const Axis& innermost = move_.axes[innermost_axis(move_)];
   const int64_t width = job_.width;
   const int64_t row_bytes = innermost.extent * width;
-  const bool is_small = move_.size() < kFewestForTables;
-  if (const auto crossing = is_small ? std::nullopt : Crossing::find(move_)) {
+  if (const auto crossing = is_small() ? std::nullopt : Crossing::find(move_)) {
     if (try_crossing(*crossing)) return;
   }
   const bool in_runs = !is_steered(innermost) && is_dense(innermost, width) &&
@@ -152,7 +150,7 @@ void Plan::choose() {
   // Where neither of the two innermost axes makes a long loop, they make one together.
   const auto outside = plain_axis_outside(cols.axes[0]);
   const bool short_loops =
-      !is_small && innermost.extent < kFewColumns && row_bytes < 4 * kCacheLine &&
+      !is_small() && innermost.extent < kFewColumns && row_bytes < 4 * kCacheLine &&
       (!outside || *outside + 1 != cols.axes[0] || move_.axes[*outside].extent < 32);
   if (short_loops && cols.next(move_) && !depends_on_values(move_.axes[*cols.next(move_)]) &&
       move_.axes.back().role != Role::kDestinations) {

@@ -91,8 +91,10 @@ void Plan::choose_for_mirror() {
     kernel_ = cpu::mirror_rows_kernel(context_.set, job_);
     return cut_tiles(Tiling::kRows);
   }
-  if (try_blends() || try_shared_offsets()) return;
-  if (width >= kCacheLine || innermost.extent < 8) return choose_offsets(Columns(move_));
+  if (!is_small() || width >= kKiB) {
+    if (try_blends() || try_shared_offsets()) return;
+    if (width >= kCacheLine || innermost.extent < 8) return choose_offsets(Columns(move_));
+  }
   band_bytes_ = std::max(4 * kCacheLine, kBandBytes / job_.mirrored.extent);
   take_innermost_and(mirrored_axis(move_));
   scalar_ = true;
@@ -123,7 +125,7 @@ void Plan::choose_for_lookup() {
     kernel_ = cpu::byte_table_kernel(context_.set, job_);
     return cut_tiles(Tiling::kRows);
   }
-  if (!try_shared_offsets()) choose_gather();
+  if (is_small() || !try_shared_offsets()) choose_gather();
 }
 
 /// An index for each element. Short axes become one loop, if their indices follow one another.

@@ -64,6 +64,9 @@ class Plan {
   std::optional<size_t> plain_axis_outside(size_t axis) const;
   void steer_outside_kernel();
 
+  /// Whether a table would cost more to list than it saves.
+  bool is_small() const { return move_.size() < 128; }
+
   void choose();
   bool try_crossing(const Crossing& crossing);
   bool try_interleave(const Crossing& crossing);

@@ -34,9 +34,10 @@ void Plan::cut_rows() {
               (adjacent || row_bytes >= kKiB);
   // Reading and streaming take turns, and overlap only while the turns are short. But a tile that
   // reads values takes a while to start.
-  const int64_t bytes = !buffered_                                         ? context_.tile_bytes
-                        : move_.looks_up() || (move_.mirrors() && scalar_) ? 16 * kKiB
-                                                                           : 4 * kKiB;
+  const bool lists_values = steering_ == Steering::kColumnTable;
+  const int64_t bytes = !buffered_ ? context_.tile_bytes * (lists_values ? 4 : 1)
+                        : move_.looks_up() || lists_values ? 16 * kKiB
+                                                           : 2 * kKiB;
   tile_cols_ = fit(col_axis_, cols_, width, bytes);
   buffered_ &= cols_.positions(tile_cols_) * width <= kStreamBufferBytes;
   const bool one_row = tile_cols_ < col_axis_.extent || (buffered_ && !adjacent);
@@ -59,8 +60,9 @@ void Plan::cut_blocks() {
         fit(row_axis_, rows_, width, std::min(kKiB, kStreamBufferBytes / job_.cols.extent), 16);
     return;
   }
-  const int64_t run = std::max({scalar_ ? 256 : kKiB, (width >= 256 ? 3 : 16) * width,
-                                std::min(4 * kKiB, context_.tile_bytes / job_.cols.extent)});
+  const int64_t run =
+      std::max({scalar_ ? 256 : kKiB, std::clamp<int64_t>(4 * kKiB / width, 4, 16) * width,
+                std::min(4 * kKiB, context_.tile_bytes / job_.cols.extent)});
   tile_rows_ = fit(row_axis_, rows_, width, run, 16);
   const int64_t height = rows_.positions(tile_rows_);
   tile_cols_ = fit(col_axis_, cols_, height * width,

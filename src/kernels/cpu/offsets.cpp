@@ -15,7 +15,7 @@ namespace {
 /// `kHeld` columns of some rows. Their offsets stay in registers, which leaves one load and one
 /// store for each element.
 template <class Element>
-HWY_INLINE void pick_band(const Job& job, const Tile& tile, int64_t col, int64_t row,
+HWY_INLINE void pick_band(const Axis& axis, const Tile& tile, int64_t col, int64_t row,
                           int64_t rows) {
   const int64_t width = Element::width(tile.width);
   int64_t held[kHeld];
@@ -23,8 +23,8 @@ HWY_INLINE void pick_band(const Job& job, const Tile& tile, int64_t col, int64_t
     held[i] = tile.col_offsets[col + i];
     asm("" : "+r"(held[i]));
   }
-  const Byte* src = tile.src + row * job.rows.src_stride;
-  const int64_t src_stride = job.rows.src_stride;
+  const int64_t src_stride = axis.src_stride;
+  const Byte* src = tile.src + row * src_stride;
   Byte* dst = tile.dst + col * width;
   if (const int64_t* offset = tile.row_offsets) {
     for (const int64_t* end = (offset += row) + rows; offset != end; ++offset, src += src_stride) {
@@ -33,7 +33,7 @@ HWY_INLINE void pick_band(const Job& job, const Tile& tile, int64_t col, int64_t
     }
     return;
   }
-  const int64_t dst_stride = job.rows.dst_stride;
+  const int64_t dst_stride = axis.dst_stride;
   for (dst += row * dst_stride; rows > 0; --rows, dst += dst_stride, src += src_stride)
     pick_held<Element>(dst, src, held, width);
 }
@@ -48,26 +48,29 @@ void pick_down_columns(const Job& job, const Tile& tile) {
                         : tile.col_offsets[std::min(i - tile.cols, tile.cols - 1)] + job.next_tile;
       prefetch_run(tile.src + offset, tile.rows * job.rows.src_stride);
     }
-    pick_band<Element>(job, tile, std::min(next, tile.cols - kHeld), 0, tile.rows);
+    pick_band<Element>(job.rows, tile, std::min(next, tile.cols - kHeld), 0, tile.rows);
   }
 }
 
 /// Each row is a run in the source, so a few at a time are finished.
 template <class Element>
-void pick_along_rows(const Job& job, const Tile& tile) {
-  const int64_t rows = tile.cols <= 4 * kHeld ? 16 : 4;
+void pick_along_rows(const Job& job, const Tile& given) {
+  // Copies that no store can change, so that they stay in registers.
+  const Axis axis = job.rows;
+  const Tile tile = given;
   const RowReach reach(job, tile.cols, 32 * kKiB);
+  const int64_t rows = std::abs(axis.src_stride) <= 512 ? 16 : 4;
   const int64_t fetch_per_column = ceil_div(reach.bytes, tile.cols);
   for (int64_t row = 0; row < tile.rows; row += rows) {
-    const Byte* const later = tile.src + (row + 2 * rows) * job.rows.src_stride + reach.first;
+    const Byte* const later = tile.src + (row + 2 * rows) * axis.src_stride + reach.first;
     int64_t fetched = 0;
     for (int64_t next = 0; next < tile.cols; next += kHeld) {
       // The rows after next are fetched bit by bit, in step with the copying.
       for (; fetched < std::min(reach.bytes, (next + kHeld) * fetch_per_column);
            fetched += kCacheLine) {
-        for (int64_t i = 0; i < rows; ++i) prefetch_far(later + i * job.rows.src_stride + fetched);
+        for (int64_t i = 0; i < rows; ++i) prefetch_far(later + i * axis.src_stride + fetched);
       }
-      pick_band<Element>(job, tile, std::min(next, tile.cols - kHeld), row,
+      pick_band<Element>(axis, tile, std::min(next, tile.cols - kHeld), row,
                          std::min(rows, tile.rows - row));
     }
   }

@@ -216,6 +216,21 @@ bool transpose_narrow(const Job& job, const Tile& tile) {
   return true;
 }
 
+/// Fetches `count` columns from `first` on, which may lie in the next tile.
+template <class Columns>
+HWY_INLINE void prefetch_columns(const Job& job, const Tile& tile, const Columns columns,
+                                 int64_t first, int64_t count) {
+  const int64_t apart = distance(columns.first(), columns.from(1).first());
+  const int64_t bytes = tile.rows * tile.width;
+  if (std::abs(apart) < kCacheLine) return;
+  if (std::is_same_v<Columns, StridedColumns> && apart == bytes)
+    return prefetch_run(columns.first() + first * apart, count * apart);
+  for (int64_t i = first; i < first + count; ++i) {
+    const int64_t col = i < tile.cols ? i : std::min(i - tile.cols, tile.cols - 1);
+    prefetch_run(columns.from(col).first() + (i < tile.cols ? 0 : job.next_tile), bytes);
+  }
+}
+
 /// Strips of `kSpan` bytes of every row.
 template <int64_t kWidth, class Columns, int64_t kSpan = kCacheLine>
 bool transpose(const Job& job, const Tile& tile) {
@@ -235,15 +250,10 @@ bool transpose(const Job& job, const Tile& tile) {
                         : cols * kWidth > 2 * kCacheLine ? 2 * kCacheLine
                                                          : 32 * job.rows.dst_stride + kSpan - 1;
   const int64_t apart = std::abs(distance(columns.first(), columns.from(1).first()));
-  const bool fetch_columns = job.prefetch && cols > 16 && apart >= 2 * kCacheLine;
 
   for (int64_t next = 0; next < cols; next += kCols) {
     const int64_t col = std::min(next, cols - kCols);
-    for (int64_t i = next + kCols; fetch_columns && i < next + 2 * kCols; ++i) {
-      prefetch_run(i < cols ? columns.from(i).first()
-                            : columns.from(std::min(i - cols, cols - 1)).first() + job.next_tile,
-                   rows * kWidth);
-    }
+    if (job.prefetch && cols > 16) prefetch_columns(job, tile, columns, next + kCols, kCols);
     Block<Columns> block{tile.dst + col * kWidth, tile.row_offsets, kRows, columns.from(col),
                          kCols};
     int64_t row = 0;
