@@ -141,7 +141,7 @@ void Plan::choose() {
   if (!in_runs && try_pattern(8)) return;
 
   const bool loops_can_steer = !is_steered(innermost) && plain_bytes(move_) >= 4 * kCacheLine;
-  if (move_.looks_up() && (!loops_can_steer || (in_runs && plain_bytes(move_) == row_bytes)))
+  if (move_.looks_up() && (!loops_can_steer || plain_bytes(move_) == row_bytes))
     return choose_for_lookup();
   if (move_.mirrors() && !loops_can_steer) return choose_for_mirror();
 
@@ -229,8 +229,10 @@ bool Plan::try_crossing(const Crossing& crossing) {
     return false;  // The destination's order serves so few streams well.
   }
   const Axis& innermost = move_.axes[crossing.cols.axes[0]];
-  if (!crossing.in_vectors && crossing.rows.size() == 1 && crossing.row_count < 8 &&
-      innermost.extent >= 32 && !is_steered(innermost)) {
+  // A table pays only for many rows of narrow elements.
+  if (!crossing.in_vectors && crossing.rows.size() == 1 &&
+      (crossing.row_count < 8 || width >= kCacheLine) && innermost.extent >= 32 &&
+      !is_steered(innermost)) {
     choose_rows(crossing.rows[0]);
   } else {
     choose_transposing(crossing);

@@ -65,7 +65,7 @@ std::unique_ptr<cpu::Pattern> compile(std::span<const Move> pieces,
 
 size_t try_weaving(std::span<Move> moves, const Context& context) {
   const auto pieces = moves.first(count_pieces(moves));
-  if (pieces.empty()) return 0;
+  if (pieces.size() < 2) return 0;
   // A load may reach a vector's length beyond its bytes. So the first and last rows are left out,
   // and a constant is read from a copy with room on both sides.
   constexpr int64_t kMargin = kCacheLine;

@@ -1,3 +1,4 @@
+import inspect
 from functools import partial
 from types import SimpleNamespace
 
@@ -77,5 +78,8 @@ def drawn(case: Drawn, *inputs: Array) -> Ways:
     if case.op == "chain":
         yield "fused", partial(rs.fuse(partial(case.apply, OPERATORS)), *viewed)
     else:
-        arguments = [viewed] if step.sources else viewed
-        yield "default", partial(OPERATORS[step.op], *arguments, **step.attributes)
+        function = OPERATORS[step.op]
+        bound = inspect.signature(function).bind(
+            *([viewed] if step.sources else viewed), **step.attributes
+        )
+        yield "default", partial(function, *bound.args, **bound.kwargs)
