@@ -84,6 +84,7 @@ def run_case(
         f"{best.name}, {ways[best]}",
         median[best],
         statistics.median(floors),
+        answer["bytes"],
     )
 
 
@@ -93,6 +94,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, help="race the sweep's cases of this seed instead")
     parser.add_argument("--count", type=int, default=72, help="how many of them")
     parser.add_argument("--floor", type=Path, required=True, help="the copy_floor program")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the results")
     parser.add_argument("--only", default="", metavar="REGEX", help="cases whose line matches")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--rounds", type=int, default=3, help="figures are medians of this many")
@@ -141,6 +143,10 @@ def main() -> None:
     for group, members in groups.items():
         for each in sets:
             print("- " + report.summary(group, members, each))
+    if arguments.chart:
+        from race import chart
+
+        chart.draw([each for each in results if not each.case.tiny], sets, arguments.chart)
 
 
 if __name__ == "__main__":

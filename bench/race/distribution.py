@@ -49,7 +49,7 @@ def _weighted(random: Random, weights: Mapping[T, int]) -> T:
 
 
 def _log_uniform(random: Random, low: float, high: float) -> int:
-    return round(low * (high / low) ** random.random())
+    return round(low * math.pow(high / low, random.random()))
 
 
 def _extent(random: Random) -> int:

@@ -197,10 +197,10 @@ def operators_like_numpy(xp: Any, take: Any, take_along_axis: Any) -> dict[str, 
 def _pad(x: Array, pads: Any, mode: Any) -> Any:
     """NumPy would fill strings with the digit."""
     zero = {"constant_values": b""} if mode == "constant" and x.dtype.kind == "S" else {}
-    return np.pad(x, pads, mode, **zero)  # type: ignore[call-overload]
+    return np.pad(x, pads, mode, **zero)
 
 
-NUMPY = operators_like_numpy(np, np.take, np.take_along_axis) | {
+NUMPY: Operators = operators_like_numpy(np, np.take, np.take_along_axis) | {
     "pad": _pad,
     "reverse_sequence": plain_reverse_sequence,
 }

@@ -15,6 +15,7 @@ class Result:
     peer: str
     peer_seconds: float
     floor: float
+    result_bytes: int
 
     def lead(self, instruction_set: str) -> float:
         return self.peer_seconds / self.ours[instruction_set]

@@ -37,6 +37,12 @@ struct Bundle {
   int64_t pitch = 1;
   int64_t used = 1;
 
+  /// Adds an axis outside the others, with no gap.
+  void add(const Axis& axis) {
+    if (!axes.empty()) used = pitch *= axes.back().extent;
+    axes.push_back(axis);
+  }
+
   int64_t positions(int64_t steps) const { return (steps - 1) * pitch + used; }
 };
 

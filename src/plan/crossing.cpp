@@ -20,7 +20,8 @@ int64_t spacing(const Move& move, const Axis& axis) {
          (axis.index_stride != 0 ? std::abs(move.lookups.back().stride) : 0);
 }
 
-/// Vectors transpose the gaps too, so they may read only so many bytes for each one that they keep.
+/// Vectors transpose the gaps too. Up to this many bytes read for so many elements kept, they still
+/// beat single elements.
 int64_t most_read(int64_t width, int64_t elements) {
   return elements * (width == 1 ? 4 : width == 8 ? 11 : 8);
 }

@@ -31,12 +31,9 @@ int64_t span_of(const Move& move, int64_t Axis::*stride) {
 /// Lists the source of each `unit` bytes of the move's innermost run.
 void list_run(const Move& move, int64_t unit, const Byte* origin, Vector<int64_t>& sources) {
   Bundle run;
-  run.axes.push_back({move.width / unit, unit, unit});
+  run.add({move.width / unit, unit, unit});
   const Run inner = innermost_run(move);
-  for (size_t axis = move.axes.size(); axis-- > inner.outer_axes;) {
-    run.used = run.pitch *= run.axes.back().extent;
-    run.axes.push_back(move.axes[axis]);
-  }
+  for (size_t axis = move.axes.size(); axis-- > inner.outer_axes;) run.add(move.axes[axis]);
   const size_t first = sources.size();
   sources.resize(first + inner.bytes / unit);
   list_columns(move, run, {0, run.axes.back().extent}, {}, {}, &sources[first]);

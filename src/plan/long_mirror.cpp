@@ -23,10 +23,7 @@ class TwoPasses {
     block_ = std::max<int64_t>(64 * kKiB / (columns * move.width) / line, 2) * line;
     pitch_ = odd_lines(block_ * move.width);
     Bundle cols;
-    for (size_t axis = move.axes.size() - 1; axis > along_; --axis) {
-      if (!cols.axes.empty()) cols.used = cols.pitch *= cols.axes.back().extent;
-      cols.axes.push_back(move.axes[axis]);
-    }
+    for (size_t axis = move.axes.size() - 1; axis > along_; --axis) cols.add(move.axes[axis]);
     valid_ = list_lengths(move, cols, {0, cols.axes.back().extent, move.lengths}, extent(),
                           context.set, lengths_.data());
     for (const int64_t direction : {0, 1}) {

@@ -15,6 +15,7 @@
 namespace restride {
 namespace {
 
+using cpu::kMostTerms;
 using cpu::Shuffle;
 
 constexpr int64_t kServed = std::numeric_limits<int64_t>::max();
@@ -44,7 +45,6 @@ Vector<int64_t> unit_offsets(const cpu::Pattern& pattern, int64_t width,
 /// Fills in `pattern` and returns true if no vector takes more than `most_terms` loads.
 bool try_shuffles(cpu::Pattern& pattern, Vector<int64_t> wanted, int64_t unit, Shuffle shuffle,
                   int64_t most_terms, InstructionSet set) {
-  constexpr int64_t kMostTerms = 8;
   const int64_t vector = cpu::vector_bytes(set);
   const int64_t window = shuffle == Shuffle::kWords ? vector : cpu::window_bytes(set);
   const int64_t units = vector / unit;

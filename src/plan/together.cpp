@@ -1,6 +1,6 @@
 // The moves of one call often share cache lines: an image and its border, or narrow columns side by
-// side. Run one after another, each would pass over all that memory. So they advance in step: each
-// task takes the same small fraction of every move.
+// side. Run one after another, each would pass over all that memory. So neighbours are joined where
+// they can be, and the rest advance in step: each task takes the same small fraction of every move.
 
 #include "plan/together.hpp"
 

@@ -51,7 +51,7 @@ std::unique_ptr<cpu::Pattern> compile(std::span<const Move> pieces,
       strides.push_back(pieces[i].axes[0].src_stride);
     }
   }
-  compile_shuffles(*pattern, unit, strides, kMostPieces, set);
+  compile_shuffles(*pattern, unit, strides, cpu::kMostTerms, set);
   if (pattern->steps == 0) return nullptr;
   for (int64_t& load : pattern->loads) {
     const int64_t piece = (load + kApart / 2) / kApart;

@@ -70,7 +70,10 @@ def test_needs_no_temporary(chain, x):
         (lambda x: rs.reshape(x.T, (301, 199)).T, '"reshape_2": the axes do not factor'),
         (lambda x: rs.gather(rs.gather(x, [1, 2]), [1]), "a move has only one tensor of indices"),
         (lambda x: rs.gather(rs.roll(x, 1, 0), [1, 2]), "the indices run across its parts"),
-        (lambda x: rs.gather(x.T, np.arange(199)), "transposed rows one by one is slower"),
+        (
+            lambda x: rs.gather(rs.reshape(x, (7, 8557)).T, np.arange(8557)),
+            "transposed rows one by one is slower",
+        ),
         (
             lambda x: rs.reverse_sequence(x, [5] * 301, 1)[:, 1:],
             "mirrored axis does not stay whole",

@@ -14,7 +14,7 @@ from race.contenders import (
     mirrored_positions,
     mirrored_rows,
 )
-from race.drawn import Drawn, operators_like_numpy, slices
+from race.drawn import Drawn, Operators, operators_like_numpy, slices
 
 VERSION = torch.__version__
 
@@ -131,7 +131,7 @@ def _slice(x: Any, **bounds: Any) -> Any:
     return x.flip(bounds["axes"]) if bounds["steps"] == (-1,) else x[slices(x.ndim, **bounds)]
 
 
-OPERATORS = operators_like_numpy(
+OPERATORS: Operators = operators_like_numpy(
     torch,
     lambda x, indices, axis: x.index_select(axis, indices),
     lambda x, indices, axis: x.gather(

@@ -42,6 +42,9 @@ struct Pattern : Item {
 /// In bytes of output.
 inline constexpr int64_t kLongestPatternGroup = 512;
 
+/// The most loads for one vector of a pattern.
+inline constexpr int64_t kMostTerms = 8;
+
 /// The most different lengths for which blending beats transposing.
 inline constexpr size_t kMostBlended = 8;
 

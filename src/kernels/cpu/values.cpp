@@ -135,35 +135,8 @@ HWY_INLINE bool resolve(const Job& job, const Lookup lookup, const Byte* values,
   return valid;
 }
 
-/// Tuples of a constant size whose indices all lie in `0..n-1`; false at any other.
-template <class Index, size_t kSize>
-bool resolve_plain_tuples(const Job& job, const Byte* values, int64_t stride, int64_t count,
-                          int64_t* HWY_RESTRICT offsets) {
-  std::array<Lookup, kSize> lookups = {job.lookup};
-  std::copy_n(job.more_lookups.begin(), kSize - 1, lookups.begin() + 1);
-  for (int64_t i = 0; i < count; ++i, values += stride) {
-    if (job.prefetch) prefetch_far(values + 4 * kKiB);
-    int64_t offset = 0;
-    for (const Lookup& lookup : lookups) {
-      const int64_t index = load_as<Index>(values + lookup.index_offset);
-      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(lookup.extent)) return false;
-      offset += index * lookup.stride;
-    }
-    offsets[i] = offset;
-  }
-  return true;
-}
-
 HWY_NOINLINE bool resolve_tuples(const Job& job, const Byte* values, int64_t stride, int64_t count,
                                  int64_t* offsets) {
-  constexpr std::array kPlain = {resolve_plain_tuples<int32_t, 2>, resolve_plain_tuples<int64_t, 2>,
-                                 resolve_plain_tuples<int32_t, 3>,
-                                 resolve_plain_tuples<int64_t, 3>};
-  const bool wide = job.value_type == kInt64;
-  if ((wide || job.value_type == kInt32) && job.more_lookups.size() <= 2 &&
-      kPlain[2 * (job.more_lookups.size() - 1) + wide](job, values, stride, count, offsets)) {
-    return true;
-  }
   int64_t more[kValueChunk];
   bool valid = resolve(job, job.lookup, values, stride, count, offsets);
   for (const Lookup& lookup : job.more_lookups) {
