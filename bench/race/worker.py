@@ -7,6 +7,7 @@ import statistics
 import sys
 import timeit
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -41,26 +42,33 @@ def is_right(contender: ModuleType, result: Any, expected: list[Any]) -> bool:
     )
 
 
-def working(ways: Callable[[], Ways]) -> Ways:
-    """Leaves out what a peer refuses, such as a type or a rank, and says so."""
+def working(ways: Callable[[], Ways], is_wanted: Callable[[Any], bool]) -> Ways:
+    """Leaves out, and names, what a peer refuses or changes, such as a type or an axis of 1."""
     try:
         for way, call in ways():
-            call()
+            if not is_wanted(call()):
+                raise ValueError(f"{way} gives another result")
             yield way, call
     except Exception as error:
-        print(f"  refused: {error!r:.120}", file=sys.stderr)
+        print(f"  left out: {error!r:.120}", file=sys.stderr)
 
 
-def ways_of(contender: ModuleType, case: Case | Drawn, inputs: list[Array]) -> Ways:
-    if isinstance(case, Case):
-        yield from getattr(contender, case.op, contender.other)(case, *inputs)
-    elif contender.__name__.endswith("restride"):
-        yield from contender.drawn(case, *inputs)
-    else:
+def ways_of(
+    contender: ModuleType, case: Case | Drawn, inputs: list[Array], expected: list[Array]
+) -> Ways:
+    is_wanted = partial(is_right, contender, expected=expected)
+    if isinstance(case, Drawn) and not contender.__name__.endswith("restride"):
         if hasattr(contender, "drawn"):
-            yield from working(lambda: contender.drawn(case, *inputs))
+            yield from working(lambda: contender.drawn(case, *inputs), is_wanted)
         if listed := case.as_listed():
-            yield from working(lambda: ways_of(contender, listed, inputs))
+            ways = getattr(contender, listed.op, contender.other)
+            yield from working(lambda: ways(listed, *inputs), is_wanted)
+        return
+    ways = getattr(contender, "drawn" if isinstance(case, Drawn) else case.op, contender.other)
+    for way, call in ways(case, *inputs):
+        if not is_wanted(call()):
+            raise SystemExit(f"{contender.__name__} by {way} is wrong on: {case.line}")
+        yield way, call
 
 
 def parse(line: str) -> Case | Drawn:
@@ -72,9 +80,7 @@ def race(contender: ModuleType, case: Case | Drawn) -> dict[str, Any]:
     best: dict[str, Any] = {}
     inputs = case.make_inputs()
     expected = case.expected(inputs)
-    for way, call in ways_of(contender, case, inputs):
-        if not is_right(contender, call(), expected):
-            raise SystemExit(f"{contender.__name__} by {way} is wrong on: {case.line}")
+    for way, call in ways_of(contender, case, inputs, expected):
         seconds = median_seconds(call, 3 * best.get("seconds", math.inf))
         if seconds < best.get("seconds", math.inf):
             best = {"way": way, "seconds": seconds, "bytes": sum(e.nbytes for e in expected)}

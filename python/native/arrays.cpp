@@ -27,7 +27,7 @@ PyArrayObject* array_of(nb::handle object) {
 
 void* allocate_for_numpy(void* /*context*/, size_t bytes) {
   try {
-    return allocate(bytes);
+    return allocate(bytes, /*one_of_many=*/true);
   } catch (const std::exception&) {
     return nullptr;
   }
@@ -288,7 +288,9 @@ void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const n
   arrays.reserve(types.size());
   for (const TensorType& type : types) {
     const int64_t bytes = byte_size(type);
-    if (!cache && bytes >= static_cast<int64_t>(kSmallestCachedBlock)) cache.emplace();
+    if (!cache && static_cast<size_t>(bytes) >=
+                      std::max(kSmallestCachedBlock / types.size(), kSmallestOfMany))
+      cache.emplace();
     const nb::object dtype = own_copy(dtypes[dtypes.size() == 1 ? 0 : arrays.size()]);
     PyObject* array = PyArray_NewFromDescr(
         &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "attributes.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "graph/traced_program.hpp"
 #include "ops/signature.hpp"
 #include "tensors.hpp"

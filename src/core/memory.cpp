@@ -34,6 +34,7 @@ struct Header {
   size_t capacity;
   Links of_size;
   Links of_all;
+  bool is_reused;
 };
 static_assert(sizeof(Header) <= kCacheLine);
 
@@ -82,7 +83,7 @@ bool is_mapped(size_t capacity) { return capacity >= kHugePage; }
 /// A mapping has room to start its block on a huge page's boundary.
 size_t mapping_size(size_t capacity) { return capacity + kHugePage + kCacheLine; }
 
-void* obtain_from_system(size_t capacity) {
+void* obtain_from_system(size_t capacity, bool is_reused) {
   const bool mapped = is_mapped(capacity);
   void* base = mapped ? mmap(nullptr, mapping_size(capacity), PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
@@ -94,7 +95,7 @@ void* obtain_from_system(size_t capacity) {
 #ifdef MADV_HUGEPAGE
   if (mapped) madvise(block, capacity, MADV_HUGEPAGE);
 #endif
-  new (header_of(block)) Header{base, capacity, {}, {}};
+  new (header_of(block)) Header{base, capacity, {}, {}, is_reused};
   return block;
 }
 
@@ -183,18 +184,19 @@ constinit Cache cache;
 
 }  // namespace
 
-void* allocate(size_t bytes) {
+void* allocate(size_t bytes, bool one_of_many) {
+  const bool is_reused = bytes >= (one_of_many ? kSmallestOfMany : kSmallestCachedBlock);
   if (bytes < kLargestBlock) {
     size_t capacity = bytes;
-    if (bytes >= kSmallestCachedBlock) {
+    if (is_reused) {
       capacity = round_to_class(bytes);
       const std::lock_guard lock(cache.mutex);
       cache.limit();  // A bad setting throws here, since `deallocate` must not.
       if (void* block = cache.take(capacity)) return block;
     }
-    if (void* block = obtain_from_system(capacity)) return block;
+    if (void* block = obtain_from_system(capacity, is_reused)) return block;
     empty_cache();
-    if (void* block = obtain_from_system(capacity)) return block;
+    if (void* block = obtain_from_system(capacity, is_reused)) return block;
   }
   fail(ErrorCode::kMemory, "cannot allocate {} bytes", bytes);
 }
@@ -202,7 +204,7 @@ void* allocate(size_t bytes) {
 void deallocate(void* block) noexcept {
   if (block == nullptr) return;
   Header* header = header_of(block);
-  if (header->capacity < kSmallestCachedBlock) return return_to_system(header);
+  if (!header->is_reused) return return_to_system(header);
   const std::lock_guard lock(cache.mutex);
   cache.keep(header);
 }

@@ -6,6 +6,8 @@
 
 #include "graph/growth.hpp"
 #include "graph/infer.hpp"
+#include "graph/operands.hpp"
+#include "graph/prune.hpp"
 #include "restride/graph/passes.hpp"
 
 namespace restride {

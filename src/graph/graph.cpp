@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "ops/signature.hpp"
 
 namespace restride {

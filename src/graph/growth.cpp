@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "core/arithmetic.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 
 namespace restride {
 namespace {

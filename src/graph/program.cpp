@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/overlap.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "ops/signature.hpp"
 #include "plan/device/execute.hpp"
 #include "plan/execute.hpp"

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "graph/fusion.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "graph/program.hpp"
 #include "ops/signature.hpp"
 #include "plan/parts.hpp"

@@ -1,7 +1,8 @@
 #include <algorithm>
 
 #include "graph/dialect.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
+#include "graph/prune.hpp"
 #include "restride/graph/passes.hpp"
 
 namespace restride {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/dialect.hpp"
-#include "graph/infer.hpp"
 #include "graph/program_cache.hpp"
 #include "plan/device/execute.hpp"
 #include "restride/graph/passes.hpp"

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "graph/growth.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "onnx/meaning/inference.hpp"
 
 namespace restride::onnx {

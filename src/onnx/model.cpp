@@ -1,6 +1,5 @@
 // Where the graph layer meets ONNX: loading, saving, and the dialect of a loaded graph.
 
-#include "graph/infer.hpp"
 #include "onnx/export/export.hpp"
 #include "onnx/file/names.hpp"
 #include "onnx/file/read.hpp"

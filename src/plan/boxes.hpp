@@ -12,8 +12,8 @@
 namespace restride {
 
 /// Cuts the nest into boxes of at most `extents`, and gives each to `step` as a move and its first
-/// position, on as many threads as `cost`, in bytes of copying, deserves. A mirrored axis must stay
-/// whole. An explanation follows the first box only. False where any step was.
+/// position, on as many threads as `cost`, in bytes of copying, deserves. An axis that is still
+/// mirrored must stay whole. An explanation follows the first box only. False where any step was.
 bool for_each_box(const Move& move, const Ints& extents, int64_t cost, const Context& context,
                   FunctionRef<bool(Move&, const Context&, const Ints&)> step);
 

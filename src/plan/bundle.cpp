@@ -28,6 +28,7 @@ void replicate(int64_t* table, int64_t size, const int64_t* terms, int64_t count
 template <class ListTerms>
 void sum_terms(const Bundle& bundle, const Stretch& stretch, int64_t row_step, int64_t* table,
                const ListTerms& list_terms) {
+  // Only an axis outside two or more positions needs these, and the whole fits a table.
   int64_t terms[cpu::kLongestTable / 2];
   int64_t size = 1;
   table[0] = 0;

@@ -75,6 +75,25 @@ bool Plan::try_blends() {
   return true;
 }
 
+/// Where a few rows have each length and the next few follow on, the kernel takes all as its rows.
+void Plan::share_lengths_among_rows() {
+  const Axis few = row_axis_;
+  if (move_.axes.empty() || few.extent >= 32 || few.length_stride != 0 ||
+      col_axis_.extent * job_.width > 4 * kCacheLine) {
+    return;
+  }
+  const Axis entries = move_.axes.back();
+  if (entries.dst_stride != few.extent * few.dst_stride ||
+      entries.src_stride != few.extent * few.src_stride) {
+    return;
+  }
+  move_.axes.pop_back();
+  row_axis_ = entries;
+  job_.rows_per_length = rows_.used = rows_.pitch = few.extent;
+  job_.rows.extent *= entries.extent;
+  job_.rows.length_stride = entries.length_stride;
+}
+
 void Plan::choose_for_mirror() {
   constexpr int64_t kFewestShuffledRows = 256;
   const int64_t width = job_.width;
@@ -82,8 +101,9 @@ void Plan::choose_for_mirror() {
   if (innermost.role == Axis::Role::kMirrored) {
     const bool many_rows = move_.size() >= kFewestShuffledRows * innermost.extent;
     take_two_innermost();
+    share_lengths_among_rows();
     if (many_rows && col_axis_.dst_stride == width &&
-        row_axis_.dst_stride == col_axis_.extent * width && row_axis_.extent >= 32) {
+        job_.rows.dst_stride == col_axis_.extent * width && job_.rows.extent >= 32) {
       pattern_ = mirror_shuffles(col_axis_, width, context_.set);
       job_.pattern = pattern_.get();
     }

@@ -22,7 +22,10 @@ Context context_for(int64_t bytes, std::string* explanation) {
 void check_first(const Work& work, bool may_defer, const Context& context) {
   for (const Check& check : work.checks) {
     const bool deferred = may_defer && check.repeated_by_moves;
+    // Nothing can be planned for indices into an empty axis, so that error is not put off.
+    const bool must_fail = check.kind == Check::Kind::kIndices && check.extent == 0;
     if (context.explanation != nullptr) {
+      if (must_fail) run_check(check, {});
       context.explain(formatted("check: {}, {}", check.name, deferred ? "while moving" : "first"));
     } else if (!deferred) {
       run_check(check, context);

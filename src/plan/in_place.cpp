@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "plan/boxes.hpp"
-#include "plan/long_mirror.hpp"
+#include "plan/entries.hpp"
 #include "plan/normalise.hpp"
 #include "plan/run_move.hpp"
 

@@ -52,7 +52,7 @@ bool try_shuffles(cpu::Pattern& pattern, Vector<int64_t> wanted, int64_t unit, S
   // The upper window of a load begins where the lower one ends.
   for (int64_t i = 0; shuffle == Shuffle::kVector && window < vector && i < std::ssize(wanted);
        ++i) {
-    if (wanted[i] != kServed) wanted[i] -= i * unit & window;
+    if (wanted[i] != kServed) wanted[i] -= (i * unit) & window;
   }
 
   // First only the loads, since most attempts fail. Each unit keeps its term and its place in that.

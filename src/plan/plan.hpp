@@ -77,6 +77,7 @@ class Plan {
   void choose_offsets(const Columns& given);
 
   void choose_for_mirror();
+  void share_lengths_among_rows();
   bool try_blends();
   void choose_for_lookup();
   bool try_shared_offsets();
@@ -95,7 +96,8 @@ class Plan {
   /// The axes that tiles cut.
   Axis row_axis_;
   Axis col_axis_;
-  /// These have axes only where the kernel takes a table of them.
+  /// These have axes only where the kernel takes a table of them. Rows that share a length have a
+  /// pitch without one.
   Bundle rows_;
   Bundle cols_;
   Steering steering_ = Steering::kKernel;

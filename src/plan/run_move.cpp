@@ -1,10 +1,11 @@
 #include "plan/run_move.hpp"
 
-#include "plan/long_mirror.hpp"
+#include "plan/entries.hpp"
 #include "plan/normalise.hpp"
 #include "plan/plan.hpp"
 #include "plan/staged.hpp"
 #include "plan/staged_indices.hpp"
+#include "plan/two_passes.hpp"
 
 namespace restride {
 namespace {
@@ -14,11 +15,10 @@ constexpr int64_t kFewestForDetours = 2048;
 
 /// Several steps in vectors, for a move with indices or lengths that has no vector kernel.
 std::optional<bool> try_detours(const Move& move, const Context& context) {
-  if (move.mirrors()) {
-    if (const auto valid = try_by_entries(move, context)) return valid;
-    if (const auto valid = try_in_two_passes(move, context)) return valid;
-  }
-  return try_staged(move, context);
+  std::optional<bool> valid;
+  if (move.mirrors()) valid = try_by_entries(move, context);
+  if (!valid) valid = try_in_two_passes(move, context);
+  return valid ? valid : try_staged(move, context);
 }
 
 }  // namespace

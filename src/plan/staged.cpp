@@ -191,7 +191,7 @@ bool run_box(Move& box, const Staging& staging, Context context, bool stream) {
       (i < box.axes.size() ? box.axes[i].src_stride : box.lookups[0].stride) = strides[i];
     }
     run_move(copy, context);
-    context.prefetch = stream;
+    context.prefetch = stream;  // The source is at hand now, but a large destination is not.
   }
   Context last_step = context;
   last_step.stream = stream;

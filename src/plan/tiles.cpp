@@ -29,7 +29,7 @@ int64_t fit(const Axis& axis, const Bundle& bundle, int64_t size, int64_t bytes,
 void Plan::cut_rows() {
   const int64_t width = job_.width;
   const int64_t row_bytes = job_.cols.extent * width;
-  const bool adjacent = row_axis_.dst_stride == row_bytes;
+  const bool adjacent = job_.rows.dst_stride == row_bytes;
   buffered_ = context_.stream && !job_.stream && job_.cols.dst_stride == width &&
               (adjacent || row_bytes >= kKiB);
   // Reading and streaming take turns, and overlap only while the turns are short. But a tile that
@@ -39,10 +39,10 @@ void Plan::cut_rows() {
                         : move_.looks_up() || lists_values ? 16 * kKiB
                                                            : 2 * kKiB;
   tile_cols_ = fit(col_axis_, cols_, width, bytes);
-  buffered_ &= cols_.positions(tile_cols_) * width <= kStreamBufferBytes;
+  buffered_ &= rows_.pitch * cols_.positions(tile_cols_) * width <= kStreamBufferBytes;
   const bool one_row = tile_cols_ < col_axis_.extent || (buffered_ && !adjacent);
   const int64_t multiple = pattern_ && pattern_->steps != 0 ? pattern_->group_rows : kCacheLine;
-  tile_rows_ = one_row ? 1 : fit(row_axis_.extent, row_bytes, bytes, multiple);
+  tile_rows_ = one_row ? 1 : fit(row_axis_.extent, rows_.pitch * row_bytes, bytes, multiple);
 }
 
 /// Runs of several lines on both sides. Without vectors, a tile has to stay in the nearest cache.

@@ -96,6 +96,7 @@ class Batch {
                                         threads, threads == 1 ? "" : "s"));
     }
     parallel_for(tasks, threads, [&](int64_t task) {
+      // The moves are affine, so no share can meet a bad value.
       for (const Plan& plan : plans) plan.run_share(task, tasks);
     });
   }

@@ -120,6 +120,7 @@ class Plan::Walker {
     } else if (plan_.row_axis_.role == Axis::Role::kDestinations) {
       tile.row_offsets = &move_.destinations[row_];
     }
+    tile.rows = plan_.rows_.positions(tile.rows);
     if (!plan_.cols_.axes.empty()) give_columns(tile, mirrored_position);
     return tile;
   }
@@ -152,7 +153,6 @@ class Plan::Walker {
     if (needs_listing(listed_rows_, {same_everywhere ? 0 : row_, tile.rows}))
       list_rows(move_, plan_.rows_, plan_.job_.rows.src_stride, listed_rows_, row_offsets_);
     tile.row_offsets = row_offsets_;
-    tile.rows = plan_.rows_.positions(tile.rows);
   }
 
   void give_columns(cpu::Tile& tile, int64_t mirrored_position) {
@@ -182,9 +182,10 @@ class Plan::Walker {
   int64_t col_offsets_[cpu::kLongestTable];
 };
 
-bool Plan::run_share(int64_t share, int64_t shares) const {
-  const int64_t first = tiles_ * share / shares;
-  const int64_t end = tiles_ * (share + 1) / shares;
+// Not inlined, or a thread would have room for two walkers on its stack.
+[[gnu::noinline]] bool Plan::run_share(int64_t share, int64_t shares) const {
+  const int64_t first = share == 0 ? 0 : tiles_ * share / shares;
+  const int64_t end = share + 1 == shares ? tiles_ : tiles_ * (share + 1) / shares;
   return (first == end || Walker(*this, first).run(end - first)) && values_valid_;
 }
 
@@ -193,7 +194,7 @@ bool Plan::run() const {
     context_.explain(to_string());
     return true;
   }
-  if (threads_ == 1) return Walker(*this, 0).run(tiles_) && values_valid_;
+  if (threads_ == 1) return run_share(0, 1);
   // Enough tasks to even out the threads, and few enough that each is a long sequential run.
   const int64_t tasks = std::min<int64_t>(tiles_, int64_t{16} * threads_);
   std::atomic<bool> valid = true;

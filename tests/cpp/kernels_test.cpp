@@ -168,6 +168,18 @@ TEST_P(Kernels, Gathers) {
                 dense_integers(random, kInt16, 790, 0, 786), 1);
 }
 
+TEST_P(Kernels, GatherFromATableOfColumns) {
+  Random random(1);
+  for (const auto [width, rows, picks] :
+       {std::array<int64_t, 3>{1, 9001, 20'011}, {3, 5003, 700}, {4, 270'001, 37'376}}) {
+    const Tensor table = guarded(random, {DType::opaque(width), {rows, 7}}, {width, rows * width});
+    const Tensor indices = dense_integers(random, kInt32, picks, -rows, rows - 1);
+    expect_gather("in two passes", random, table, indices, 0);
+    indices.elements<int32_t>().back() = static_cast<int32_t>(rows);
+    EXPECT_THROW(gather(table, indices), Error);
+  }
+}
+
 TEST_P(Kernels, ByteTable) {
   Random random(1);
   for (const DType type : {kUInt8, kInt8, kInt16, kInt32, kUInt64}) {
@@ -178,6 +190,13 @@ TEST_P(Kernels, ByteTable) {
       }
     }
   }
+}
+
+TEST_P(Kernels, ByteTableOfAWideColumnReadsOnlyItsIndices) {
+  repeat(8, [](Random& random) {
+    expect_gather("kernel: byte table", random, guarded(random, {kUInt8, {256}}, {16'384}),
+                  dense_integers(random, kInt64, 517, 0, 255), 0);
+  });
 }
 
 TEST_P(Kernels, Repeat) {

@@ -120,3 +120,32 @@ def test_large_calls_release_the_gil():
         sys.setswitchinterval(interval)
         other.join()
     assert ran_meanwhile
+
+
+def test_many_small_results_are_reused():
+    rs.empty_cache()
+    rs.unpack(np.zeros((100, 1024), np.uint8))
+    assert rs.cache_size() == 100 * 1024
+    parts = rs.unpack(np.zeros((100, 1024), np.uint8))
+    assert (len(parts), rs.cache_size()) == (100, 0)
+
+
+def test_calls_fit_the_promised_stack():
+    x, lengths = np.arange(1_200_000.0).reshape(3000, 20, 20), np.full(20, 20)
+    tuples = np.ones((200_000, 2), np.int64)
+    before = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            mirrored = pool.submit(rs.reverse_sequence, x, lengths, 1, 2).result()
+            picked = pool.submit(rs.gather_nd, x[0], tuples).result()
+    finally:
+        threading.stack_size(before)
+    assert np.array_equal(mirrored, x[:, ::-1])
+    assert (picked == x[0, 1, 1]).all()
+
+
+@pytest.mark.parametrize("mode", ["raise", "clip", "wrap"])
+@pytest.mark.parametrize("count", [1, 2])
+def test_explain_refuses_indices_into_an_empty_axis(mode, count):
+    with pytest.raises(IndexError, match="axis 0 of x is empty"):
+        rs.explain(rs.gather, np.zeros(0), np.ones(count, int), mode=mode)

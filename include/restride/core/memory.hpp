@@ -6,11 +6,13 @@
 // to a limit, and handed out again. Every function may be called from any thread.
 namespace restride {
 
-/// Blocks below this size go straight back to `malloc`, which reuses them well.
+/// Blocks below this size go straight back to `malloc`, which reuses them well one at a time.
 inline constexpr size_t kSmallestCachedBlock = size_t{16} << 10;
+/// The same for one of many. When those are freed together, `malloc` gives their pages back.
+inline constexpr size_t kSmallestOfMany = 512;
 
 /// At least `bytes` bytes, aligned to 64. Empties the cache before it gives up and throws.
-void* allocate(size_t bytes);
+void* allocate(size_t bytes, bool one_of_many = false);
 void deallocate(void* block) noexcept;
 /// How many bytes `block` can hold.
 size_t capacity_of(const void* block) noexcept;

@@ -42,6 +42,7 @@ bool look_up(const Job& job, const Tile& tile) {
     for (int64_t col = 0; col < tile.cols; col += kChunk) {
       part.dst = tile.dst + row * job.rows.dst_stride + col;
       part.values = tile.values + row * job.rows.index_stride + col * sizeof(Index);
+      part.col = tile.col + col;
       part.cols = std::min(kChunk, tile.cols - col);
       const uint64_t highest = narrow<Index>(part.values, part.cols, indices);
       if (highest >= limit || part.cols < kVector) {

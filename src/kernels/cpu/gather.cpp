@@ -141,7 +141,8 @@ struct Gather {
     const DirectPicker direct = ahead == 0 ? direct_picker<Element>(job, tile) : nullptr;
     const int64_t chunk = ahead == 0 ? kValueChunk / 4 : kValueChunk;
     // The rows of a band are too short for the hardware to follow.
-    const bool is_band = job.prefetch && tile.rows > 1 && tile.cols < cols.extent;
+    const bool is_band = job.prefetch && tile.rows > 1 && tile.cols < cols.extent &&
+                         std::max(cols.index_stride, cols.dst_stride) < kCacheLine;
     const int64_t rows_ahead = ceil_div(512, tile.cols);
     bool valid = true;
     for (int64_t row = 0; row < tile.rows; ++row) {

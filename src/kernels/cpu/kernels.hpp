@@ -20,7 +20,9 @@ enum class Shuffle : uint8_t {
   kWords,   ///< Whole 4-byte words, from anywhere in a loaded vector.
 };
 
-/// A row whose elements come from the same source offsets in every row.
+/// What a plan works out once for a kernel that shuffles or blends bytes. The fields are described
+/// for the pattern kernel, whose rows all come from the same source offsets. The mirror kernels use
+/// a few of them, as their own comments say.
 struct Pattern : Item {
   Vector<int64_t> offsets;
 
@@ -71,6 +73,7 @@ struct Job {
   const Pattern* pattern = nullptr;
   DType value_type;
   Axis mirrored;
+  int64_t rows_per_length = 1;
   Lookup lookup;
   std::span<const Lookup> more_lookups;
   int64_t lowest_value = 0;  ///< For the check kernel.

@@ -134,13 +134,17 @@ struct MirrorRows {
   static bool run(const Job& job, const Tile& tile) {
     int64_t lengths[kValueChunk];
     bool valid = true;
-    for (int64_t row = 0; row < tile.rows; row += kValueChunk) {
+    const int64_t share = job.rows_per_length;
+    const int64_t chunk = kValueChunk / share * share;
+    for (int64_t row = 0; row < tile.rows; row += chunk) {
       Tile part = tile;
       part.dst += row * job.rows.dst_stride;
       part.src += row * job.rows.src_stride;
-      part.rows = std::min(kValueChunk, tile.rows - row);
-      valid &= read_lengths(job.value_type, tile.values + row * job.rows.length_stride,
-                            job.rows.length_stride, part.rows, job.cols.extent, lengths);
+      part.rows = std::min(chunk, tile.rows - row);
+      valid &= read_lengths(job.value_type, tile.values + row / share * job.rows.length_stride,
+                            job.rows.length_stride, part.rows / share, job.cols.extent, lengths);
+      for (int64_t i = part.rows / share; share > 1 && i-- > 0;)
+        std::fill_n(lengths + i * share, share, int64_t{lengths[i]});
       const int64_t done =
           job.pattern != nullptr ? shuffle_rows_of_any_size(job, part, lengths) : 0;
       part.dst += done * job.rows.dst_stride;

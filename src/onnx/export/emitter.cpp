@@ -5,7 +5,7 @@
 
 #include "compute/compute.hpp"
 #include "graph/evaluation.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "onnx/file/schema.hpp"
 
 namespace restride::onnx {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "onnx/export/emitter.hpp"
 #include "onnx/file/schema.hpp"
 #include "onnx/file/wire.hpp"

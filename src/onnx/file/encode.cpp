@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "core/arithmetic.hpp"
-#include "graph/infer.hpp"
 #include "onnx/file/stored_tensor.hpp"
 #include "onnx/file/value_types.hpp"
 #include "onnx/file/wire.hpp"

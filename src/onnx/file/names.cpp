@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "onnx/file/origins.hpp"
 #include "onnx/file/schema.hpp"
 #include "onnx/file/wire.hpp"

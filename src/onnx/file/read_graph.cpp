@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "onnx/file/read.hpp"
 #include "onnx/file/stored_tensor.hpp"
 #include "onnx/file/value_types.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/growth.hpp"
-#include "graph/infer.hpp"
+#include "graph/operands.hpp"
 
 namespace restride::onnx {
 namespace {

@@ -246,10 +246,13 @@ void add_arithmetic(Meanings& meanings) {
   meanings.add({"Round"}, unary<Unary::kRound>());
   meanings.add({"Sqrt"}, unary<Unary::kSqrt>());
   meanings.add({"Reciprocal"}, unary<Unary::kReciprocal>());
-  meanings.add({"Where"}, {infer_where, 3, nullptr, compute_where, Meaning::kAll});
-  meanings.add({"Cast"}, {infer_cast, 1, nullptr, compute_cast});
-  meanings.add({"CastLike"}, {infer_cast, 2, nullptr, compute_cast});
-  meanings.add({"Range"}, {infer_range, 3, nullptr, compute_range});
+  meanings.add({"Where"}, {.infer = infer_where,
+                           .least_inputs = 3,
+                           .compute = compute_where,
+                           .operands = Meaning::kAll});
+  meanings.add({"Cast"}, {.infer = infer_cast, .compute = compute_cast});
+  meanings.add({"CastLike"}, {.infer = infer_cast, .least_inputs = 2, .compute = compute_cast});
+  meanings.add({"Range"}, {.infer = infer_range, .least_inputs = 3, .compute = compute_range});
 }
 
 }  // namespace restride::onnx

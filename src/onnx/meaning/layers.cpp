@@ -195,11 +195,11 @@ void add_layers(Meanings& meanings) {
                 "LayerNormalization", "LpNormalization", "LRN", "MeanVarianceNormalization",
                 "RotaryEmbedding", "Scatter", "ScatterElements", "ScatterND"},
                {infer_same_shape});
-  meanings.add({"RMSNormalization"}, {infer_rms_normalization, 2});
+  meanings.add({"RMSNormalization"}, {.infer = infer_rms_normalization, .least_inputs = 2});
   meanings.add({"IsInf", "IsNaN"}, {infer_same_shape_of<kBool>});
   meanings.add({"Mean", "PRelu"}, {infer_broadcast});
-  meanings.add({"MatMul", "MatMulInteger"}, {infer_matmul, 2});
-  meanings.add({"Gemm"}, {infer_gemm, 2});
+  meanings.add({"MatMul", "MatMulInteger"}, {.infer = infer_matmul, .least_inputs = 2});
+  meanings.add({"Gemm"}, {.infer = infer_gemm, .least_inputs = 2});
   meanings.add({"Einsum"}, {infer_einsum});
   meanings.add(
       {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSumSquare"},
@@ -211,7 +211,7 @@ void add_layers(Meanings& meanings) {
   meanings.add({"ArgMax", "ArgMin"}, {infer_arg_reduction});
   meanings.add({"TopK"}, {infer_top_k});
   meanings.add({"NonZero"}, {infer_nonzero});
-  meanings.add({"RNN", "GRU", "LSTM"}, {infer_recurrence, 3});
+  meanings.add({"RNN", "GRU", "LSTM"}, {.infer = infer_recurrence, .least_inputs = 3});
   meanings.add({"DynamicQuantizeLinear"}, {infer_dynamic_quantization});
   // Runtimes fuse an operator with the quantising nodes around it only if those are its own.
   meanings.add({"QuantizeLinear", "DequantizeLinear"},

@@ -75,7 +75,9 @@ std::string why_unknown(const Node& node, const ModelFile& model);
 
 void add_reshapes(Meanings& meanings);
 void add_moves(Meanings& meanings);
-void add_slices(Meanings& meanings);
+void add_slice(Meanings& meanings);
+void add_split(Meanings& meanings);
+void add_pad(Meanings& meanings);
 void add_sources(Meanings& meanings);
 void add_arithmetic(Meanings& meanings);
 void add_layers(Meanings& meanings);

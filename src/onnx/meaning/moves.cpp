@@ -197,18 +197,29 @@ Steps lower_expand(const Site& site) { return Steps().then("broadcast_to", {site
 }  // namespace
 
 void add_moves(Meanings& meanings) {
-  meanings.add({"Transpose"}, {infer_by_operators<lower_transpose>, 1, lower_transpose});
-  meanings.add({"Gather"}, {infer_by_operators<lower_gather, 2>, 2, lower_gather, nullptr, 2});
-  meanings.add({"GatherElements"}, {infer_by_operators<lower_gather_elements, 2>, 2,
-                                    lower_gather_elements, nullptr, 2});
-  meanings.add({"GatherND"}, {infer_gather_nd, 2, lower_gather_nd, nullptr, 2});
-  meanings.add({"ReverseSequence"}, {infer_by_operators<reverse_sequence_steps, 2>, 2,
-                                     lower_reverse_sequence, nullptr, 2});
-  meanings.add({"Concat"}, {infer_concat, 1, lower_concat, nullptr, Meaning::kAll});
-  meanings.add({"DepthToSpace"}, {infer_depth_to_space, 1, lower_depth_to_space});
-  meanings.add({"SpaceToDepth"}, {infer_space_to_depth, 1, lower_space_to_depth});
-  meanings.add({"Tile"}, {infer_tile, 2, lower_tile});
-  meanings.add({"Expand"}, {infer_expand, 2, lower_expand});
+  meanings.add({"Transpose"},
+               {.infer = infer_by_operators<lower_transpose>, .lower = lower_transpose});
+  meanings.add({"Gather"}, {.infer = infer_by_operators<lower_gather, 2>,
+                            .least_inputs = 2,
+                            .lower = lower_gather,
+                            .operands = 2});
+  meanings.add({"GatherElements"}, {.infer = infer_by_operators<lower_gather_elements, 2>,
+                                    .least_inputs = 2,
+                                    .lower = lower_gather_elements,
+                                    .operands = 2});
+  meanings.add(
+      {"GatherND"},
+      {.infer = infer_gather_nd, .least_inputs = 2, .lower = lower_gather_nd, .operands = 2});
+  meanings.add({"ReverseSequence"}, {.infer = infer_by_operators<reverse_sequence_steps, 2>,
+                                     .least_inputs = 2,
+                                     .lower = lower_reverse_sequence,
+                                     .operands = 2});
+  meanings.add({"Concat"},
+               {.infer = infer_concat, .lower = lower_concat, .operands = Meaning::kAll});
+  meanings.add({"DepthToSpace"}, {.infer = infer_depth_to_space, .lower = lower_depth_to_space});
+  meanings.add({"SpaceToDepth"}, {.infer = infer_space_to_depth, .lower = lower_space_to_depth});
+  meanings.add({"Tile"}, {.infer = infer_tile, .least_inputs = 2, .lower = lower_tile});
+  meanings.add({"Expand"}, {.infer = infer_expand, .least_inputs = 2, .lower = lower_expand});
 }
 
 }  // namespace restride::onnx

@@ -104,11 +104,11 @@ Steps lower(const Site& site) { return Steps().then("reshape", {site.result_shap
 }  // namespace
 
 void add_reshapes(Meanings& meanings) {
-  meanings.add({"Reshape"}, {infer_reshape, 2, lower});
-  meanings.add({"Squeeze"}, {infer_squeeze, 1, lower});
-  meanings.add({"Unsqueeze"}, {infer_unsqueeze, 1, lower});
-  meanings.add({"Flatten"}, {infer_flatten, 1, lower});
-  meanings.add({"Identity"}, {infer_same_shape, 1, lower});
+  meanings.add({"Reshape"}, {.infer = infer_reshape, .least_inputs = 2, .lower = lower});
+  meanings.add({"Squeeze"}, {.infer = infer_squeeze, .lower = lower});
+  meanings.add({"Unsqueeze"}, {.infer = infer_unsqueeze, .lower = lower});
+  meanings.add({"Flatten"}, {.infer = infer_flatten, .lower = lower});
+  meanings.add({"Identity"}, {.infer = infer_same_shape, .lower = lower});
 }
 
 }  // namespace restride::onnx

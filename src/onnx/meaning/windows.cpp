@@ -157,8 +157,8 @@ void infer_resize(Site& site) {
 }  // namespace
 
 void add_windows(Meanings& meanings) {
-  meanings.add({"Conv", "ConvInteger"}, {infer_convolution, 2});
-  meanings.add({"ConvTranspose"}, {infer_transposed_convolution, 2});
+  meanings.add({"Conv", "ConvInteger"}, {.infer = infer_convolution, .least_inputs = 2});
+  meanings.add({"ConvTranspose"}, {.infer = infer_transposed_convolution, .least_inputs = 2});
   meanings.add({"AveragePool", "LpPool", "MaxPool"}, {infer_pooling});
   meanings.add({"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, {infer_global_pooling});
   meanings.add({"Resize", "Upsample"}, {infer_resize});

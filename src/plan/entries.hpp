@@ -6,8 +6,7 @@
 #include "plan/context.hpp"
 #include "restride/plan/move.hpp"
 
-// Routes for a mirrored axis that is too long for scratch. Each takes a normalised move, and says
-// whether its lengths were valid, or nothing where the route does not suit.
+// A mirror, one length at a time. Each function takes a normalised move.
 namespace restride {
 
 /// Gives `step` each part of the move that has one length, as an affine move, with the number of
@@ -15,11 +14,8 @@ namespace restride {
 bool for_each_entry(const Move& move, const Context& context,
                     FunctionRef<void(Move&, const Context&, size_t, int64_t)> step);
 
-/// Where each length governs a large part, that is a reversal and a copy.
+/// Where each length governs a large part, that is a reversal and a copy. Runs the move so, and
+/// says whether its lengths were valid. Nothing where the parts are small.
 std::optional<bool> try_by_entries(const Move& move, const Context& context);
-
-/// Where narrow columns have lengths of their own, each line of the source is needed in many
-/// places. Two passes then read it once, and the destination holds the columns in between.
-std::optional<bool> try_in_two_passes(const Move& move, const Context& context);
 
 }  // namespace restride
