@@ -27,7 +27,7 @@ PyArrayObject* array_of(nb::handle object) {
 
 void* allocate_for_numpy(void* /*context*/, size_t bytes) {
   try {
-    return allocate(bytes, /*one_of_many=*/true);
+    return allocate(bytes);
   } catch (const std::exception&) {
     return nullptr;
   }
@@ -55,18 +55,16 @@ PyDataMem_Handler cache_handler = {
 PyObject* cache_capsule = nullptr;
 PyObject* labels = nullptr;  // The name of each opaque element type seen, by its NumPy dtype.
 
-/// While this lives, the calling thread's new arrays take their memory from the cache. They own it
-/// as any array does.
-class CacheScope {
- public:
-  CacheScope() : previous_(checked(PyDataMem_SetHandler(cache_capsule))) {}
-  CacheScope(const CacheScope&) = delete;
-  CacheScope& operator=(const CacheScope&) = delete;
-  ~CacheScope() { Py_XDECREF(PyDataMem_SetHandler(previous_.ptr())); }
-
- private:
-  nb::object previous_;
-};
+/// Makes `array` the owner of its data, which is a block of the cache. Switching NumPy's current
+/// handler there and back would do the same, and take as long as copying 20 KiB.
+void hand_over_block(PyObject* array) {
+  PyArray_ENABLEFLAGS(array_of(array), NPY_ARRAY_OWNDATA);
+  reinterpret_cast<PyArrayObject_fields*>(array)->mem_handler = Py_NewRef(cache_capsule);
+  // NumPy stops tracing the block when it frees it.
+  constexpr unsigned kNumpyDomain = 389047;
+  PyTraceMalloc_Track(kNumpyDomain, reinterpret_cast<uintptr_t>(PyArray_DATA(array_of(array))),
+                      PyArray_NBYTES(array_of(array)));
+}
 
 /// The fields of a record type can be renamed, so no such object is shared with a stranger's array.
 nb::object own_copy(nb::handle dtype) {
@@ -284,22 +282,23 @@ Tensor element_from(nb::handle object, nb::handle dtype, std::string_view name) 
 }
 
 void add_new_arrays(Objects& arrays, const TensorTypes& types, std::span<const nb::object> dtypes) {
-  std::optional<CacheScope> cache;
+  const size_t least_cached =
+      std::max(kSmallestCachedBlock / std::max<size_t>(types.size(), 1), kSmallestOfMany);
   arrays.reserve(types.size());
   for (const TensorType& type : types) {
-    const int64_t bytes = byte_size(type);
-    if (!cache && static_cast<size_t>(bytes) >=
-                      std::max(kSmallestCachedBlock / types.size(), kSmallestOfMany))
-      cache.emplace();
+    const size_t bytes = byte_size(type);
     const nb::object dtype = own_copy(dtypes[dtypes.size() == 1 ? 0 : arrays.size()]);
+    void* block = bytes >= least_cached ? allocate(bytes, /*one_of_many=*/true) : nullptr;
     PyObject* array = PyArray_NewFromDescr(
         &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
         static_cast<int>(type.shape.size()), reinterpret_cast<const npy_intp*>(type.shape.data()),
-        nullptr, nullptr, 0, nullptr);
+        nullptr, block, block != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr);
     if (array == nullptr) {
+      deallocate(block);
       PyErr_Clear();
       fail(ErrorCode::kMemory, "cannot allocate {} bytes", bytes);
     }
+    if (block != nullptr) hand_over_block(array);
     arrays.push_back(nb::steal(array));
     // NumPy widens strings of no characters to one, which no move will fill.
     if (type.dtype.width == 0) PyArray_FILLWBYTE(array_of(array), 0);

@@ -25,6 +25,14 @@ inline size_t mirrored_axis(const Move& move) {
   return std::ranges::find(move.axes, Axis::Role::kMirrored, &Axis::role) - move.axes.begin();
 }
 
+/// The same nest as a plain copy.
+inline Move without_values(Move move) {
+  move.lengths = nullptr;
+  move.lookups.clear();
+  for (Axis& axis : move.axes) axis = {axis.extent, axis.dst_stride, axis.src_stride};
+  return move;
+}
+
 /// Axes that a kernel sees as one. They lie evenly on one side of the move, which for rows is the
 /// source and for columns the destination, and a table gives their offsets on the other. So a
 /// transposition has long runs on both sides however short its axes are, and indices, lengths and

@@ -167,13 +167,17 @@ void Plan::choose_gather() {
   scalar_ = true;
   kernel_ = cpu::gather_kernel(context_.set, job_);
   // Where every row picks from the same columns, a band of them at a time stays in the cache.
+  // Columns that lie apart are worth that only if the source is far away and each line is picked
+  // often.
+  const int64_t source_bytes = distance(src_begin_, src_end_);
+  const bool pays =
+      std::abs(col_axis_.src_stride) < kCacheLine
+          ? source_bytes > kMiB
+          : source_bytes > 16 * kMiB && 8 * row_axis_.extent >= job_.lookup.extent * job_.width;
   const bool same_columns = row_axis_.src_stride == 0 && col_axis_.src_stride != 0 &&
-                            row_axis_.extent > 1 && job_.width < kCacheLine &&
-                            (std::abs(col_axis_.src_stride) < kCacheLine ||
-                             (distance(src_begin_, src_end_) > 16 * kMiB &&
-                              8 * row_axis_.extent >= job_.lookup.extent * job_.width));
+                            row_axis_.extent > 1 && job_.width < kCacheLine;
   band_bytes_ = std::max(kCacheLine, kBandBytes / job_.lookup.extent);
-  cut_tiles(same_columns ? Tiling::kBands : Tiling::kRows);
+  cut_tiles(same_columns && pays ? Tiling::kBands : Tiling::kRows);
 }
 
 }  // namespace restride

@@ -1,5 +1,6 @@
 #include "plan/entries.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "plan/boxes.hpp"
@@ -25,11 +26,9 @@ bool for_each_entry(const Move& move, const Context& context,
                         const bool valid =
                             cpu::read_lengths(context.set, entry.length_type, entry.lengths, 0, 1,
                                               entry.axes[axis].extent, &length);
-                        entry.lengths = nullptr;
-                        for (Axis& each : entry.axes)
-                          each = {each.extent, each.dst_stride, each.src_stride};
                         if (few) inner.threads = context.threads;
-                        step(entry, inner, axis, length);
+                        Move plain = without_values(entry);
+                        step(plain, inner, axis, length);
                         return valid;
                       });
 }
@@ -56,6 +55,30 @@ std::optional<bool> try_by_entries(const Move& move, const Context& context) {
                           run_move(entry, inner);
                           run_move(rest, inner);
                         });
+}
+
+std::optional<bool> try_without_tail(const Move& move, const Context& context) {
+  const size_t along = mirrored_axis(move);
+  const int64_t extent = move.axes[along].extent;
+  const Axis* reader = std::ranges::find_if(move.axes, reads_values);
+  if (extent < 16 || std::ranges::count_if(move.axes, reads_values) != 1) return std::nullopt;
+  int64_t longest = 0;
+  int64_t lengths[64];
+  for (int64_t first = 0; first < reader->extent; first += std::ssize(lengths)) {
+    const int64_t count = std::min(std::ssize(lengths), reader->extent - first);
+    if (!cpu::read_lengths(context.set, move.length_type,
+                           move.lengths + first * reader->length_stride, reader->length_stride,
+                           count, extent / 4 * 3, lengths)) {
+      return std::nullopt;
+    }
+    longest = std::max(longest, *std::max_element(lengths, lengths + count));
+  }
+  Move head = move;
+  Move tail = without_values(move);
+  head.axes[along].extent = longest;
+  tail.advance(tail.axes[along], longest);
+  tail.axes[along].extent -= longest;
+  return run_move(head, context) && run_move(tail, context);
 }
 
 }  // namespace restride

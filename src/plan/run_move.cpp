@@ -17,6 +17,7 @@ constexpr int64_t kFewestForDetours = 2048;
 std::optional<bool> try_detours(const Move& move, const Context& context) {
   std::optional<bool> valid;
   if (move.mirrors()) valid = try_by_entries(move, context);
+  if (!valid && has_interleaved_lengths(move)) valid = try_without_tail(move, context);
   if (!valid) valid = try_in_two_passes(move, context);
   return valid ? valid : try_staged(move, context);
 }

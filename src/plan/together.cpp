@@ -25,9 +25,14 @@ constexpr int64_t kTaskBytes = 64 * kKiB;
 
 constexpr int64_t kWidestConstant = 2 * kCacheLine;
 
+bool is_one_run(Move& move) {
+  normalise(move);
+  return move.axes.empty();
+}
+
 class Batch {
  public:
-  explicit Batch(const Context& context) : context_(context) { moves_.reserve(8); }
+  explicit Batch(const Context& context) : context_(context) {}
 
   void add(Move& move) {
     if (bytes_of(move) == 0) return;
@@ -39,6 +44,7 @@ class Batch {
     widen_constant(move);
     if (!moves_.empty() && join_alike(moves_.back(), move)) return;
     if (moves_.size() == kMostInStep) run();
+    moves_.reserve(8);
     moves_.push_back(std::move(move));
   }
 
@@ -73,7 +79,7 @@ class Batch {
 
   void run_in_step(std::span<Move> moves) const {
     const int64_t tasks = ceil_div(bytes_of(moves), kTaskBytes);
-    if (moves.size() == 1 || tasks == 1) {
+    if (moves.size() <= 1 || tasks == 1) {
       for (Move& move : moves) run_move(move, context_);
       return;
     }
@@ -113,11 +119,13 @@ class Batch {
 bool run_together(std::span<Move> moves, const Context& context) {
   if (moves.size() == 1 && moves[0].pieces.empty()) return run_move(moves[0], context);
   const int64_t bytes = bytes_of(moves);
+  const bool is_few = moves.size() <= 4 && context.threads_for(bytes) == 1 && bytes < kMiB;
   Batch batch(context);
   bool valid = true;
   const auto add = [&](Move& move) {
-    if (bytes > 16 * kKiB) return batch.add(move);
-    valid &= run_move(move, context);  // All of it stays in the nearest cache anyway.
+    // All of it may stay in the nearest cache anyway, or be a few runs for one thread.
+    if (bytes > 16 * kKiB && !(is_few && is_one_run(move))) return batch.add(move);
+    valid &= run_move(move, context);
   };
   for (Move& move : moves) move.pieces.empty() ? add(move) : for_each_part(move, add);
   return batch.run() && valid;

@@ -18,13 +18,13 @@ namespace {
 class Blocks {
  public:
   Blocks(const Move& move, size_t along)
-      : along(along), rows(move.axes[along]), columns(rows.dst_stride / move.width), plain_(move) {
+      : along(along),
+        rows(move.axes[along]),
+        columns(rows.dst_stride / move.width),
+        plain_(without_values(move)) {
     const int64_t line = kCacheLine / std::bit_floor<uint64_t>(move.width);
     height = std::max<int64_t>(64 * kKiB / rows.dst_stride / line, 2) * line;
     pitch = odd_lines(height * move.width);
-    plain_.lengths = nullptr;
-    plain_.lookups.clear();
-    for (Axis& axis : plain_.axes) axis = {axis.extent, axis.dst_stride, axis.src_stride};
   }
 
   /// Gives `step` each block as a plain move, and its first row.

@@ -120,6 +120,19 @@ TEST_P(Kernels, MirrorFewLengthsByBlends) {
   }
 }
 
+TEST_P(Kernels, MirrorOnlyAsFarAsTheLongestLength) {
+  Random random(1);
+  const Tensor x = guarded(random, {kInt16, {400, 70}});
+  for (const int64_t longest : {0, 1, 2, 37, 300, 301}) {
+    const Tensor lengths = dense_integers(random, kInt32, 70, 0, longest);
+    lengths.elements<int32_t>().back() = static_cast<int32_t>(longest);
+    expect_kernel(nullptr, random, "reverse_sequence", {x, lengths},
+                  {{"seq_axis", 0}, {"batch_axis", 1}}, {reversed_sequences(x, lengths, 0, 1)});
+    lengths.elements<int32_t>()[69] = -1;
+    EXPECT_THROW(reverse_sequence(x, lengths, 0, 1), Error);
+  }
+}
+
 TEST_P(Kernels, MirrorLongAxes) {
   Random random(1);
   for (const auto [width, steps, batch] :

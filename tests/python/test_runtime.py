@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -149,3 +150,15 @@ def test_calls_fit_the_promised_stack():
 def test_explain_refuses_indices_into_an_empty_axis(mode, count):
     with pytest.raises(IndexError, match="axis 0 of x is empty"):
         rs.explain(rs.gather, np.zeros(0), np.ones(count, int), mode=mode)
+
+
+def test_tracemalloc_sees_results():
+    x = np.zeros(1 << 20, np.uint8)
+    tracemalloc.start()
+    try:
+        result = rs.reverse(x)
+        held = tracemalloc.get_traced_memory()[0]
+        del result
+        assert held - tracemalloc.get_traced_memory()[0] >= x.nbytes
+    finally:
+        tracemalloc.stop()

@@ -30,9 +30,10 @@ HWY_INLINE void prefetch_next_row(const Job& job, const Tile& tile, const Byte* 
 int64_t lookahead(const Job& job, const Tile& tile) {
   int64_t reach = job.lookup.extent * std::abs(job.lookup.stride);
   for (const Lookup& more : job.more_lookups) reach += more.extent * std::abs(more.stride);
+  const int64_t near_bytes = (job.width > 16 ? 1 : job.width > 8 ? 8 : 3) * kMiB;
   const bool far = job.width > 2 * kCacheLine
                        ? job.prefetch && distance(tile.src_begin, tile.src_end) > 64 * kKiB
-                       : reach > (job.width > 16 ? 1 : 3) * kMiB;
+                       : reach > near_bytes;
   return far ? elements_ahead(job.width) : 0;
 }
 

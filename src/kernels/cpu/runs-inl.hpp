@@ -95,7 +95,7 @@ struct LaneReverser {
 
   static HWY_INLINE void reverse(Byte* dst, const Byte* src_end, int64_t bytes, int64_t /*width*/,
                                  int64_t ahead) {
-    if (bytes < kCacheLine) return reverse_short<kCacheLine / 2>(dst, src_end, bytes);
+    if (bytes <= kCacheLine) return reverse_short<kCacheLine / 2>(dst, src_end, bytes);
     reverse_line(dst, src_end, 0, ahead);
     int64_t done = kCacheLine - misalignment(dst, kCacheLine) / kWidth * kWidth;
     for (; done + kCacheLine < bytes; done += kCacheLine) reverse_line(dst, src_end, done, ahead);
