@@ -31,6 +31,8 @@ class ArraySession {
   const Session& session() const { return session_; }
 
   nb::dict run(nb::handle feeds, std::string* explanation = nullptr) const {
+    if (!PyDict_Check(feeds.ptr()) && PyObject_HasAttrString(feeds.ptr(), "shape") != 0)
+      fail(ErrorCode::kType, "run: feeds is an array, but must be a dict of names and arrays");
     const nb::handle make_dict = reinterpret_cast<PyObject*>(&PyDict_Type);
     const auto given =
         nb::borrow<nb::dict>(PyDict_Check(feeds.ptr()) ? nb::borrow(feeds) : make_dict(feeds));

@@ -14,7 +14,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly behind `head`, as other tools do.
     parser = argparse.ArgumentParser(prog="restride", description=rs.__doc__)
     parser.add_argument("--version", action="version", version=f"restride {rs.__version__}")
-    commands = parser.add_subparsers(title="commands", dest="name", required=True)
+    commands = parser.add_subparsers(
+        title="commands", dest="name", metavar="COMMAND", required=True
+    )
     for module in (fold, run, show, ops):
         description = module.__doc__ or ""
         command = commands.add_parser(
@@ -32,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (ImportError, IndexError, MemoryError, OSError, TypeError, ValueError) as error:
         is_ours = isinstance(error, OSError) and error.strerror and not error.filename
         message = error.strerror if isinstance(error, OSError) and is_ours else error
-        sys.exit(f"restride {arguments.name}: {printable(str(message))}")
+        cause = str(message).removeprefix(f"{arguments.name}: ")
+        sys.exit(f"restride {arguments.name}: {printable(cause)}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 

@@ -61,6 +61,9 @@ def fold(
     `check` runs both models in ONNX Runtime, on random inputs or on those given, before `target`
     is replaced. If any bit differs it raises `ValueError`, and nothing is written.
     """
+    for name, path in (("source", source), ("target", target)):
+        if not isinstance(path, str | bytes | PathLike):
+            raise TypeError(f"fold: {name} is a {type(path).__name__}, but must be a file's path")
     checked: list[str] = []
     verify = None
     if check is not False:

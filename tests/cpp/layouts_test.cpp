@@ -29,6 +29,7 @@ TEST_P(Layouts, OfNarrowElementsEqualAnIndexLoop) {
     std::vector<Tensor> inputs = link.more_inputs;
     inputs.insert(inputs.begin(), x);
     std::vector<TensorType> types;
+    types.reserve(inputs.size());
     for (const Tensor& input : inputs) types.push_back(input.type());
     if (byte_size(op.infer(types, link.attributes).back()) > 4 * byte_size(x.type())) return;
     ASSERT_TRUE(holds(op.run(inputs, link.attributes).back(), bytes_of(by_index_loop(link, x))))

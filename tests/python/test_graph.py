@@ -257,3 +257,12 @@ def test_indexing_with_unknown_extents(g):
     x = np.arange(60).reshape(4, 5, 3)
     key = (slice(None, None, 2), None, -2, slice(1, None))
     assert np.array_equal(run(g, g.input("x", "i8", ("h", "w", "c"))[key], x=x), x[key])
+
+
+def test_an_array_in_place_of_the_feeds_is_named():
+    graph = rs.Graph()
+    graph.output("y", rs.reverse(graph.input("x", "float64", (2, 2))))
+    with pytest.raises(TypeError, match="feeds is an array, but must be a dict"):
+        rs.Session(graph).run(np.ones((2, 2)))
+    with pytest.raises(TypeError, match="source is a Graph, but must be a file's path"):
+        rs.fold(graph, "out.onnx")

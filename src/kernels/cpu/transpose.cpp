@@ -257,7 +257,7 @@ bool transpose(const Job& job, const Tile& tile) {
     Block<Columns> block{tile.dst + col * kWidth, tile.row_offsets, kRows, columns.from(col),
                          kCols};
     int64_t row = 0;
-    const auto advance = [&](int64_t blocks = 1) {
+    const auto advance = [&](int64_t blocks) {
       row += blocks * kRows;
       block.row_offsets += blocks * kRows;
       block.columns.src += blocks * 16;
@@ -269,8 +269,8 @@ bool transpose(const Job& job, const Tile& tile) {
     }
     store_blocks<kWidth, kSpan>(block, (plain_rows - row) / kRows, streams && col == next, ahead);
     advance((plain_rows - row) / kRows);
-    for (; row < rows; advance()) {
-      block.rows = std::min(kRows, rows - row);
+    for (int64_t left = rows - row; left > 0; left -= kRows, advance(1)) {
+      block.rows = std::min(kRows, left);
       if (may_load_whole(job, tile, row * kWidth, block)) {
         store_block<kWidth, kSpan, true>(block, ahead);
       } else {
