@@ -17,6 +17,12 @@
 #include "tensors.hpp"
 
 namespace restride::python {
+
+// Python 3.11's own declaration lacks C linkage.
+extern "C" PyAPI_FUNC(int)
+    PyTraceMalloc_Track(unsigned int domain, uintptr_t ptr,
+                        size_t size);  // NOLINT(*-redundant-declaration, *-identifier-naming)
+
 namespace {
 
 static_assert(sizeof(npy_intp) == sizeof(int64_t));
