@@ -19,9 +19,7 @@
 namespace restride::python {
 
 // Python 3.11's own declaration lacks C linkage.
-extern "C" PyAPI_FUNC(int)
-    PyTraceMalloc_Track(unsigned int domain, uintptr_t ptr,
-                        size_t size);  // NOLINT(*-redundant-declaration, *-identifier-naming)
+extern "C" PyAPI_FUNC(int) PyTraceMalloc_Track(unsigned int domain, uintptr_t ptr, size_t size);
 
 namespace {
 
